@@ -1,0 +1,3 @@
+from hipwright.cli import main
+
+main()
