@@ -1,0 +1,75 @@
+// Threads, memory and scheduling on AMD GPUs.
+#pragma once
+
+#define GLOBAL __attribute__((address_space(1)))
+#define VARIABLE __attribute__((device, used, visibility("protected")))
+
+// Reading the argument segment in place keeps indexed members out of scratch memory.
+#define KERNEL(Arguments, body)                                                      \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(kThreads, kThreads), \
+                            amdgpu_waves_per_eu(HW_WAVES_PER_SIMD))) void            \
+  HW_NAME(Arguments) {                                                               \
+    body(*(const Arguments*)__builtin_amdgcn_kernarg_segment_ptr());                 \
+  }
+
+DEVICE int thread_id() { return __builtin_amdgcn_workitem_id_x(); }
+DEVICE u32 workgroup_id() { return __builtin_amdgcn_workgroup_id_x(); }
+DEVICE u32 workgroup_count() { return __builtin_amdgcn_grid_size_x() / kThreads; }
+DEVICE int from_first_lane(int value) { return __builtin_amdgcn_readfirstlane(value); }
+
+// A table that an earlier kernel or the host wrote. Saying so lets scalar loads read it.
+template <class T>
+DEVICE const T* constant_table(Address at) {
+  return (const T*)(const __attribute__((address_space(4))) T*)at;
+}
+
+DEVICE char* lds() {
+  static __attribute__((shared, aligned(16))) char memory[HW_LDS_BYTES ? HW_LDS_BYTES : 1];
+  return memory;
+}
+
+template <class T>
+DEVICE T lds_read(int offset) {
+  return *(const T*)(lds() + offset);
+}
+
+template <class T>
+DEVICE void lds_write(int offset, T value) {
+  *(T*)(lds() + offset) = value;
+}
+
+// Orders LDS only, so that loads from global memory stay in flight across it.
+DEVICE void barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+}
+
+DEVICE void wave_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+DEVICE void release_to_device() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent"); }
+DEVICE void acquire_from_device() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent"); }
+
+DEVICE void scheduling_fence() { __builtin_amdgcn_sched_barrier(0); }
+
+template <int Priority>
+DEVICE void set_wave_priority() {
+  __builtin_amdgcn_s_setprio(Priority);
+}
+
+// Hides where a value came from, so that what is derived from it is not hoisted out of a loop.
+DEVICE int opaque(int value) {
+  asm volatile("" : "+v"(value));
+  return value;
+}
+
+DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }
+DEVICE float log2(float x) { return __builtin_amdgcn_logf(x); }
+DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+DEVICE float square_root(float x) { return __builtin_amdgcn_sqrtf(x); }
+
+#include "arch/portable.h"

@@ -1,0 +1,76 @@
+// Picks the machine. Only this folder names an instruction or asks which target it is on.
+#pragma once
+#include "arch/types.h"
+
+#if defined(__AMDGCN__) || defined(__NVPTX__)
+#define DEVICE __attribute__((device, always_inline)) inline
+#else
+#define DEVICE __attribute__((always_inline)) inline
+#endif
+
+constexpr int kWave = HW_WAVE_SIZE;
+constexpr int kThreads = HW_THREADS;
+
+template <class To, class From>
+DEVICE To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+DEVICE int min(int a, int b) { return a < b ? a : b; }
+DEVICE int max(int a, int b) { return a > b ? a : b; }
+
+#if defined(__AMDGCN__)
+#include "arch/amdgpu.h"
+#elif defined(__NVPTX__)
+#include "arch/hopper.h"
+#else
+#include "arch/simulated.h"
+#endif
+
+DEVICE int lane_id() { return thread_id() % kWave; }
+DEVICE int wave_id() { return from_first_lane(thread_id() / kWave); }
+
+template <class T>
+DEVICE T load(Address from) {
+  return *(const GLOBAL T*)from;
+}
+
+template <class T>
+DEVICE void store(Address to, T value) {
+  *(GLOBAL T*)to = value;
+}
+
+// Stops the compiler from merging the tails of branches, which would cost a copy of each register.
+template <int Branch>
+DEVICE void keep_apart() {
+  asm volatile("" ::"n"(Branch));
+}
+
+// Calls body.operator()<I>() for the I in [First, Last) that equals `index`.
+template <int First, int Last, class Body>
+DEVICE void with_constant(int index, Body body) {
+  if constexpr (First + 1 == Last) {
+    body.template operator()<First>();
+    keep_apart<First>();
+  } else if (index < (First + Last) / 2) {
+    with_constant<First, (First + Last) / 2>(index, body);
+  } else {
+    with_constant<(First + Last) / 2, Last>(index, body);
+  }
+}
+
+// Loads that fall outside an operand are pointed here, which costs no branch.
+VARIABLE Chunk hw_zeros;
+DEVICE Address or_zeros(bool inside, Address from) { return inside ? from : Address(&hw_zeros); }
+
+#include "arguments.h"
+
+DEVICE u32 operator/(u32 number, const Divisor& by) {
+  return (u32(u64(number) * by.magic >> 32) + number) >> by.shift;
+}
+
+// Returns `number % by` and leaves `number / by` behind.
+DEVICE u32 peel(u32& number, const Divisor& by) {
+  const u32 whole = number;
+  number = whole / by;
+  return whole - number * by.value;
+}

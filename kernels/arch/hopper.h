@@ -1,0 +1,95 @@
+// Threads and memory on NVIDIA Hopper.
+#pragma once
+
+#define GLOBAL __attribute__((address_space(1)))
+#define VARIABLE __attribute__((device, used))
+
+#define KERNEL(Arguments, body)                                                                   \
+  extern "C" __attribute__((global, launch_bounds(kThreads, HW_WORKGROUPS_PER_CU))) void HW_NAME( \
+      const __attribute__((grid_constant)) Arguments arguments) {                                 \
+    body(arguments);                                                                              \
+  }
+
+DEVICE int thread_id() { return __nvvm_read_ptx_sreg_tid_x(); }
+DEVICE u32 workgroup_id() { return __nvvm_read_ptx_sreg_ctaid_x(); }
+DEVICE u32 workgroup_count() { return __nvvm_read_ptx_sreg_nctaid_x(); }
+DEVICE u32 cluster_id() { return workgroup_id() / HW_CLUSTER; }
+DEVICE u32 cluster_count() { return workgroup_count() / HW_CLUSTER; }
+DEVICE int rank_in_cluster() { return workgroup_id() % HW_CLUSTER; }
+DEVICE int from_first_lane(int value) { return __nvvm_shfl_sync_idx_i32(~0u, value, 0, 31); }
+
+// A kernel may start while the one before it drains. It touches no global memory before this.
+DEVICE void await_previous_kernel() {
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
+}
+
+template <class T>
+DEVICE const T* constant_table(Address at) {
+  return (const T*)at;
+}
+
+extern __attribute__((shared, aligned(1024))) char hw_lds[];
+
+DEVICE u32 lds_address(int offset) {
+  return u32(u64((__attribute__((address_space(3))) char*)hw_lds)) + offset;
+}
+
+template <class T>
+DEVICE T lds_read(int offset) {
+  return *(const T*)(hw_lds + offset);
+}
+
+template <class T>
+DEVICE void lds_write(int offset, T value) {
+  *(T*)(hw_lds + offset) = value;
+}
+
+DEVICE void barrier() { __syncthreads(); }
+DEVICE void wave_barrier() { __nvvm_bar_warp_sync(~0u); }
+DEVICE void release_to_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+DEVICE void acquire_from_device() { release_to_device(); }
+DEVICE void prefetch(Address at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
+template <class T>
+DEVICE T load_coherent(Address from) {
+  Chunk value;
+  asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(from));
+  return bits_as<T>(value);
+}
+
+DEVICE u64 atomic_load(Address at) {
+  u64 value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(at) : "memory");
+  return value;
+}
+
+DEVICE void atomic_replace(Address at, u64 expected, u64 value) {
+  __nvvm_atom_cas_gen_ll((i64*)at, expected, value);
+}
+
+DEVICE u64 atomic_add(Address at, u64 value) { return __nvvm_atom_add_gen_ll((i64*)at, value); }
+DEVICE float atomic_add(Address at, float value) {
+  return __nvvm_atom_add_gen_f((float*)at, value);
+}
+
+DEVICE int opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+DEVICE float exp2(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+DEVICE float log2(float x) { return __nvvm_lg2_approx_ftz_f(x); }
+DEVICE float reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
+DEVICE float square_root(float x) { return __nvvm_sqrt_approx_ftz_f(x); }
+
+DEVICE Vec<u16, 8> round_to_bf16(Vec<float, 8> values) {
+  Chunk pairs;
+  UNROLL for (int i = 0; i < 4; ++i) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
+        : "=r"(pairs[i])
+        : "f"(values[2 * i + 1]), "f"(values[2 * i]));
+  }
+  return bits_as<Vec<u16, 8>>(pairs);
+}

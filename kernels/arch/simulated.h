@@ -1,0 +1,50 @@
+// Threads and memory in the simulator.
+#pragma once
+#include "simulator/simulator.h"
+
+#define GLOBAL
+#define VARIABLE static
+
+#define KERNEL(Arguments, body)                                                                \
+  DESCRIBE_KERNEL(sizeof(Arguments));                                                          \
+  extern "C" __attribute__((visibility("default"))) void HW_NAME(const Arguments* arguments) { \
+    body(*arguments);                                                                          \
+  }
+
+DEVICE int thread_id() { return hw_simulator->thread; }
+DEVICE u32 workgroup_id() { return hw_simulator->workgroup[0]; }
+DEVICE u32 workgroup_count() { return hw_simulator->grid[0]; }
+DEVICE int from_first_lane(int value) { return hw_simulator->shuffle(value, 0); }
+
+template <class T>
+DEVICE const T* constant_table(Address at) {
+  return (const T*)at;
+}
+
+template <class T>
+DEVICE T lds_read(int offset) {
+  return *(const T*)(hw_simulator->lds + offset);
+}
+
+template <class T>
+DEVICE void lds_write(int offset, T value) {
+  *(T*)(hw_simulator->lds + offset) = value;
+}
+
+DEVICE void barrier() { hw_simulator->barrier(); }
+DEVICE void wave_barrier() { hw_simulator->wave_barrier(); }
+DEVICE void release_to_device() {}
+DEVICE void acquire_from_device() {}
+DEVICE void scheduling_fence() {}
+
+template <int Priority>
+DEVICE void set_wave_priority() {}
+
+DEVICE int opaque(int value) { return value; }
+
+DEVICE float exp2(float x) { return __builtin_exp2f(x); }
+DEVICE float log2(float x) { return __builtin_log2f(x); }
+DEVICE float reciprocal(float x) { return 1 / x; }
+DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
+
+#include "arch/portable.h"

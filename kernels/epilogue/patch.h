@@ -1,0 +1,94 @@
+// The outputs that one lane handles at a time, and how it reads and writes tensors there.
+#pragma once
+#include "epilogue/convert.h"
+
+template <int Vectors>
+struct Values {
+  Floats vector[Vectors];
+};
+
+struct Row {
+  u32 image, pixel;  // a matrix is one image
+};
+
+DEVICE Address address_of(const Tensor& tensor, u32 batch, Row row, u32 col) {
+  return tensor.data + batch * tensor.batch_stride + row.image * tensor.image_stride +
+         row.pixel * tensor.row_stride + col * tensor.col_stride;
+}
+
+// The same kVector columns of several rows. The rows and the first column are inside the output.
+template <int Vectors>
+struct Patch {
+  u32 batch;
+  Row rows[Vectors];
+  int col, cols;  // how many of the columns are inside
+
+  DEVICE bool in_vectors(const Tensor& tensor) const { return tensor.vectors && cols == kVector; }
+
+  DEVICE Values<Vectors> read(const Tensor& tensor) const {
+    const Type type = Type(tensor.type);
+    if (size_of(type) == 2) return read_as<u16>(tensor);
+    if (size_of(type) == 4) return read_as<u32>(tensor);
+    // Bytes are rare, so they get the least code: a loop that shifts each one in.
+    Values<Vectors> values{};
+    ROLLED for (int i = 0; i < kVector; ++i) {
+      UNROLL for (int v = 0; v < Vectors; ++v) {
+        const u8 byte = load<u8>(address_of(tensor, batch, rows[v], col + min(i, cols - 1)));
+        values.vector[v] = values.vector[v].s12345670;
+        values.vector[v].s7 = widen(byte, type);
+      }
+    }
+    return values;
+  }
+
+  DEVICE void write_vector(const Tensor& tensor, int v, Floats values) const {
+    const Address to = address_of(tensor, batch, rows[v], col);
+    if (size_of(Type(tensor.type)) == 2)
+      return store(to, round_to_16_bits(values, Type(tensor.type)));
+    store(to, values.lo);
+    store(to + kChunkBytes, values.hi);
+  }
+
+  DEVICE void write(const Tensor& tensor, int v, Floats values) const;
+
+ private:
+  template <class Raw>
+  DEVICE Values<Vectors> read_as(const Tensor& tensor) const {
+    using Raws [[gnu::aligned(kChunkBytes)]] = Vec<Raw, kVector>;
+    Raws raw[Vectors];
+    Address from[Vectors];
+    UNROLL for (int v = 0; v < Vectors; ++v) from[v] = address_of(tensor, batch, rows[v], col);
+    if (in_vectors(tensor)) {
+      UNROLL for (int v = 0; v < Vectors; ++v) raw[v] = *(const GLOBAL Raws*)from[v];
+    } else {
+      UNROLL for (int i = 0; i < kVector; ++i) {
+        UNROLL for (int v = 0; v < Vectors; ++v) {
+          raw[v][i] = load<Raw>(from[v]);
+          from[v] += i + 1 < cols ? tensor.col_stride : 0;
+        }
+      }
+    }
+    Values<Vectors> values;
+    UNROLL for (int v = 0; v < Vectors; ++v) values.vector[v] = widen(raw[v], Type(tensor.type));
+    return values;
+  }
+};
+
+// An int32 output takes the accumulator's own bits.
+DEVICE void write_element(Address to, Type type, float value) {
+  if (size_of(type) == 2)
+    store<u16>(to, round_to_16_bits(value, type).x);
+  else if (size_of(type) == 4)
+    store(to, value);
+  else
+    store(to, round_to_8_bits(value, type));
+}
+
+template <int Vectors>
+DEVICE void Patch<Vectors>::write(const Tensor& tensor, int v, Floats values) const {
+  if (in_vectors(tensor)) return write_vector(tensor, v, values);
+  Address to = address_of(tensor, batch, rows[v], col);
+  ROLLED for (int i = 0; i < cols; ++i, to += tensor.col_stride, values = values.s12345670) {
+    write_element(to, Type(tensor.type), values.x);
+  }
+}

@@ -1,0 +1,93 @@
+// The moves from which AMD's K loops are made: global memory -> registers -> LDS -> fragments.
+#pragma once
+#include "pipelines/lds_tile.h"
+#include "pipelines/wave_tile.h"
+
+template <class A, class B>
+class Feed {
+  using TileA = LdsTile<typename A::Share>;
+  using TileB = LdsTile<typename B::Share>;
+  static constexpr int kLoadsA = A::Share::kPieces;
+
+ public:
+  static constexpr int kBufferBytes = TileA::kBytes + TileB::kBytes;
+  static constexpr int kLoads = kLoadsA + B::Share::kPieces;
+  static constexpr int kWrites = TileA::kWrites + TileB::kWrites;
+  static constexpr int kReads = WaveTile::kRows + WaveTile::kCols;
+
+  struct Registers {
+    typename TileA::Pieces a;
+    typename TileB::Pieces b;
+  };
+
+  DEVICE Feed(const A& a, const B& b, const Work& work, const WaveTile& tile, u32 thread)
+      : a_(a), b_(b), work_(work), tile_(tile), thread_(thread) {}
+
+  // The last tile of K may be ragged. It goes first, so that the loop needs no masks.
+  DEVICE void load_first(Registers& into) const { load_tile<true>(into, work_.end - 1, 0, kLoads); }
+
+  // Past the end this loads some tile again, so that the loop needs no tail either.
+  DEVICE void load(Registers& into, int turn, int first = 0, int last = kLoads) const {
+    load_tile<false>(into, min(work_.begin + turn - 1, max(work_.end - 2, 0)), first, last);
+  }
+
+  DEVICE void write(int buffer, const Registers& from, int first = 0, int last = kWrites) const {
+    const int base = buffer * kBufferBytes;
+    UNROLL for (int i = first; i < last; ++i) {
+      if (i < TileA::kWrites)
+        TileA::write(base, {thread_}, from.a, i);
+      else
+        TileB::write(base + TileA::kBytes, {thread_}, from.b, i - TileA::kWrites);
+    }
+  }
+
+  DEVICE void read(WaveTile::Fragments& into, int buffer, int step, int first = 0,
+                   int last = kReads) const {
+    const int base = buffer * kBufferBytes;
+    UNROLL for (int i = first; i < last; ++i) {
+      if (i < WaveTile::kCols)
+        into.b[i] = fragment<TileB>(base + TileA::kBytes, tile_.col, i, step);
+      else
+        into.a[i - WaveTile::kCols] = fragment<TileA>(base, tile_.row, i - WaveTile::kCols, step);
+    }
+  }
+
+  // How many loads may be issued once this many writes have emptied their registers.
+  DEVICE static constexpr int loads_freed_by(int writes) {
+    if (writes < TileA::kWrites) return A::Share::kAlongK ? writes : 0;
+    if (writes < kWrites) return kLoadsA + (B::Share::kAlongK ? writes - TileA::kWrites : 0);
+    return kLoads;
+  }
+
+ private:
+  template <bool Edge>
+  DEVICE void load_tile(Registers& into, int tile, int first, int last) const {
+    const auto a = a_.template pieces<Edge>(tile);
+    const auto b = b_.template pieces<Edge>(tile);
+    UNROLL for (int i = first; i < last; ++i) {
+      if (i < kLoadsA)
+        into.a[i] = ::load<typename A::Share::Piece>(a(i));
+      else
+        into.b[i - kLoadsA] = ::load<typename B::Share::Piece>(b(i - kLoadsA));
+    }
+  }
+
+  template <class Tile>
+  DEVICE matrix_core::Fragment fragment(int base, int first_row, int index, int step) const {
+    using namespace matrix_core;
+    const u32 lane = thread_ % kWave;
+    Chunk chunks[kFragmentChunks];
+    UNROLL for (int c = 0; c < kFragmentChunks; ++c) {
+      const int k_byte = (step * kStepChunks + fragment_chunk(lane) + c) * kChunkBytes;
+      chunks[c] = lds_read<Chunk>(
+          base + Tile::offset(first_row + fragment_row(lane), k_byte, index * kSize));
+    }
+    return __builtin_bit_cast(Fragment, chunks);
+  }
+
+  const A& a_;
+  const B& b_;
+  const Work& work_;
+  const WaveTile& tile_;
+  const u32 thread_;
+};

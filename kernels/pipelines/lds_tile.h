@@ -1,0 +1,41 @@
+// One operand's tile in LDS: rows along K, with their chunks swizzled against bank conflicts.
+#pragma once
+#include "operands/tile_share.h"
+
+template <class Share>
+struct LdsTile {
+  static constexpr int kBytes = Share::kRows * kTileKBytes;
+  static constexpr u32 kChunksPerRow = kTileKBytes / kChunkBytes;
+  static constexpr u32 kRowsPerLine = kChunksPerRow < 8 ? 8 / kChunksPerRow : 1;
+  // A tile that is transposed on its way in is written one row at a time.
+  static constexpr int kWrites = Share::kAlongK ? Share::kPieces : kChunkElements;
+  using Pieces = typename Share::Piece[Share::kPieces];
+
+  DEVICE static int offset(u32 row, u32 k_byte) {
+    const u32 twist = row / kRowsPerLine ^ (Share::kAlongK ? 0 : row / kChunkElements * 2);
+    return row * kTileKBytes + (k_byte ^ twist % (8 / kRowsPerLine) * kChunkBytes);
+  }
+
+  // The same for a row that is `rows` further down, in a form that folds into an immediate.
+  DEVICE static int offset(u32 row, u32 k_byte, u32 rows) {
+    constexpr u32 kPeriod = Share::kAlongK ? 8 : 4 * kChunkElements;
+    return offset(row + rows % kPeriod, k_byte) + rows / kPeriod * kPeriod * kTileKBytes;
+  }
+
+  DEVICE static void write(int base, Share share, const Pieces& pieces, int which) {
+    const u32 k_byte = share.k(0) * kElementBytes;
+    if constexpr (Share::kAlongK) {
+      lds_write(base + offset(share.row(0), k_byte, Share{0}.row(which)), pieces[which]);
+    } else {
+      using Element = unsigned _BitInt(8 * kElementBytes);
+      constexpr int kRun = Share::kPieces < kChunkElements ? Share::kPieces : kChunkElements;
+      UNROLL for (int first = 0; first < Share::kPieces; first += kRun) {
+        Vec<Element, kRun> run;
+        UNROLL for (int i = 0; i < kRun; ++i) {
+          run[i] = bits_as<Vec<Element, kChunkElements>>(pieces[first + i])[which];
+        }
+        lds_write(base + offset(share.row(0) + which, k_byte + first * kElementBytes), run);
+      }
+    }
+  }
+};

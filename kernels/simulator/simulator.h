@@ -1,0 +1,59 @@
+// What a kernel that is compiled for the CPU may ask of the simulator.
+#pragma once
+
+namespace simulator {
+
+enum class Generation : int { mfma, wmma11, wmma12 };
+enum class Element : int {
+  float32,
+  float16,
+  bfloat16,
+  int8,
+  float8_e4m3fn,
+  float8_e5m2,
+  float8_e4m3fnuz,
+  float8_e5m2fnuz,
+};
+
+struct Instruction {
+  Generation generation;
+  int k;
+  Element first, second;  // the operands that AMD's manuals call A and B
+  int size = 16;          // M and N
+};
+
+// sums[s][f] += first[f] * second[s]. Each fragment holds the operands of `repeats` instructions.
+struct Multiplication {
+  Instruction instruction;
+  int firsts = 1, seconds = 1, repeats = 1;
+};
+
+struct Interface {
+  unsigned thread;  // of the running fiber, counted through x, then y, then z
+  unsigned workgroup[3], block[3], grid[3];
+  char* lds;
+  void (*barrier)();
+  // These wait for every lane of the wave that has not returned or gone to a barrier.
+  void (*wave_barrier)();
+  unsigned long long (*shuffle)(unsigned long long value, int from_lane);
+  void (*multiply)(const Multiplication*, const void* firsts, const void* seconds, void* sums);
+};
+
+// What a GPU's code object says in its header and metadata. `verify` reads it.
+struct Description {
+  unsigned argument_bytes, wave_size;
+  char target[56];
+};
+
+}  // namespace simulator
+
+#define DESCRIBE_KERNEL(argument_bytes)                                                       \
+  __attribute__((used,                                                                        \
+                 section(".hipwright"))) static const simulator::Description hw_description { \
+    argument_bytes, HW_WAVE_SIZE, HW_TARGET                                                   \
+  }
+
+// Set when the kernel is loaded.
+extern "C" {
+__attribute__((visibility("default"), used)) inline const simulator::Interface* hw_simulator;
+}
