@@ -1,0 +1,97 @@
+"""Convolution as an implicit GEMM: which problems a kernel takes, at what cost, and its launch."""
+
+from hipwright.families.conv.arguments import ConvArguments
+from hipwright.families.conv.problem import Convolution
+from hipwright.families.shared.arguments import Matrix, Problem
+from hipwright.families.shared.cost import Estimator, Work, packing_cycles, traffic
+from hipwright.families.shared.epilogue import Formula
+from hipwright.families.shared.helpers import check_extent
+from hipwright.families.shared.matrices import Side
+from hipwright.families.shared.options import Options
+from hipwright.families.shared.packing import Packer
+from hipwright.families.shared.selection import Solution
+from hipwright.families.shared.tiled import tiled_arguments
+from hipwright.runtime.device import Device
+from hipwright.runtime.index import Kernel
+from hipwright.runtime.structs import round_up
+from hipwright.runtime.view import ALIGNMENT, View
+
+
+def _gathers_in_place(x: View, vector_bytes: int) -> bool:
+    *outer, inner = x.byte_strides
+    whole_vectors = not any(size % vector_bytes for size in (*outer, x.shape[-1] * x.dtype.size))
+    return x.aligned and inner in (x.dtype.size, *[0] * (x.shape[-1] == 1)) and whole_vectors
+
+
+def _padded_channels(kernel: Kernel, problem: Convolution) -> int:
+    size = problem.x.dtype.size
+    return round_up(problem.x.shape[-1] * size, kernel.traits["vector_bytes"]) // size
+
+
+def judge(
+    device: Device, kernel: Kernel, problem: Convolution, formula: Formula, options: Options
+) -> Solution:
+    x, w, specialization = problem.x, problem.w, kernel.traits["specialization"]
+    vector_bytes, channels = kernel.traits["vector_bytes"], _padded_channels(kernel, problem)
+    of_x, of_w = Side.both(device, kernel, "rc")
+    matrix = x.merged(1, 4, 1)
+    if specialization != "default" and not all(sweep.pointwise for sweep in problem.sweeps):
+        return Solution(kernel, "it takes only 1x1 filters with no padding")
+    if specialization == "1x1_stride1":
+        if any(sweep.output != sweep.input for sweep in problem.sweeps):
+            return Solution(kernel, "it takes only a stride of 1")
+        in_place = matrix is not None and of_x.takes(matrix)
+    else:
+        in_place = _gathers_in_place(x, vector_bytes)
+    if vector_bytes < ALIGNMENT and not in_place:
+        return Solution(
+            kernel, f"it takes only channels-last input in whole {vector_bytes}-byte vectors"
+        )
+
+    groups, images, pixels, outputs = problem.tensors["out"].shape
+    k = check_extent("weights for each output", problem.taps * channels)
+    weights = w.merged(1, 1, 4)
+    weights_in_place = weights is not None and weights.shape[2] == k and of_w.takes(weights)
+    packed = traffic([x] * (not in_place) + [w] * (not weights_in_place)) * channels // x.shape[-1]
+    moved = traffic((x, w, *problem.tensors.values()))
+    work = Work(groups, images * pixels, outputs, k, x.dtype.size, moved, len(formula.steps))
+    return Estimator(device, kernel, work).solution(kernel, options, packing_cycles(device, packed))
+
+
+def _padded(packer: Packer, view: View, channels: int) -> View:
+    packed = packer.aligned_rows(view, tight=True)
+    return packed.laid_out((*view.shape[:-1], channels), packed.strides)
+
+
+def launch(
+    packer: Packer, solution: Solution, problem: Convolution, formula: Formula, options: Options
+) -> None:
+    schedule, kernel, x, w = packer.schedule, solution.kernel, problem.x, problem.w
+    channels = _padded_channels(kernel, problem)
+    of_x, of_w = Side.both(schedule.device, kernel, "rc")
+    if kernel.traits["specialization"] == "1x1_stride1":
+        channels = x.shape[-1]
+        a, a_map = of_x.present(packer, packer.merged(x, 1, 4, 1))
+    else:
+        x = (
+            x
+            if _gathers_in_place(x, kernel.traits["vector_bytes"])
+            else _padded(packer, x, channels)
+        )
+        a, a_map = Matrix(x.address, x.byte_strides[0], 0), None
+    w = w if channels == w.shape[-1] else _padded(packer, w, channels)
+    b, b_map = of_w.present(packer, packer.merged(w, 1, 1, 4))
+    packer.flush()
+
+    _, images, pixels, outputs = problem.tensors["out"].shape
+    tensors = formula.tensors(schedule, problem.tensors)
+    product = Problem(
+        a_map, b_map, a, b, images * pixels, outputs, problem.taps * channels, tensors
+    )
+    grid, arguments = tiled_arguments(schedule, solution, product, formula, options)
+    _, image_stride, *spatial_strides, _ = x.byte_strides
+    schedule.launch(
+        kernel,
+        grid,
+        ConvArguments(arguments, problem.geometry(image_stride, spatial_strides, channels)),
+    )

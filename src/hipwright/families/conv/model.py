@@ -1,0 +1,179 @@
+"""The convolution builder: a signature says what is computed, and an algorithm may say how."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hipwright.dtypes import KIND_SIZES
+from hipwright.errors import RecipeError
+from hipwright.families.conv import direct
+from hipwright.families.shared.algorithm import CHUNK_BYTES, Algorithm, Choice, Operands
+from hipwright.families.shared.entry import FamilyEntry, built_in
+from hipwright.recipe.base import DtypeNames, Instance, Lowered, Model
+from hipwright.target_list import split_list
+from hipwright.targets import TargetId
+
+Layout = Literal["channels_last", "channels_first", "group_major"]
+Specialization = Literal["default", "1x1", "1x1_stride1", "direct", "depthwise_3x3"]
+_DIRECT = ("direct", "depthwise_3x3")
+
+# Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
+# that are not 16 bits wide, which get the default specialization alone.
+_WMMA = [
+    (Choice(128, 128, 64, {}), "default 1x1 1x1_stride1 8"),
+    (Choice(128, 32, 64, {"wave_tile": (32, 32)}), "default"),
+]
+_DEFAULTS = {
+    "mfma": [
+        (Choice(128, 128, 128, {}), "default 1x1 1x1_stride1 8"),
+        (Choice(128, 32, 128, {"wave_tile": (32, 32)}), "default"),
+    ],
+    "wmma11": _WMMA,
+    "wmma12": _WMMA,
+    "wgmma": [
+        (Choice(128, 128, 128, {"stages": 4}), "default 1x1 1x1_stride1 8"),
+        (Choice(128, 64, 128, {"stages": 4}), "default 1x1_stride1"),
+        (Choice(64, 64, 128, {"stages": 4}), "default"),
+        (Choice(64, 32, 128, {"stages": 5}), "default 8"),
+    ],
+}
+
+
+def _layouts(value: Any) -> Any:
+    return [word.replace("-", "_") for word in split_list(value)] if value else value
+
+
+class ConvSignature(Model):
+    """What a convolution computes."""
+
+    spatial_dims: Literal[1, 2, 3] = 3
+    """The most spatial axes that the kernels take. Fewer cost a little less."""
+    layouts: Annotated[list[Layout], BeforeValidator(_layouts)] | None = None
+    """The input layouts that the kernels take; by default any strides at all."""
+    dtypes: DtypeNames | None = None
+    """Narrows the recipe's dtypes."""
+    fusions: list[str] = Field(default_factory=list)
+    """The recipe's own fusions that `conv` offers by name, beside the stock ones."""
+
+
+class ConvAlgorithm(Algorithm):
+    """How a convolution is computed. Whatever is left out gets a default for the target."""
+
+    specialization: Annotated[Specialization, Lowered] | None = None
+    """Implicit GEMM (`default`, `1x1`, `1x1_stride1`) or none (`direct`, `depthwise_3x3`)."""
+    vector_bytes: Literal[4, 8, 16] | None = None
+    """The width of each load from the input. Below 16, it must divide a group's channels."""
+    merge_groups: Literal[1, 2, 4, 8] | None = None
+    """For a direct kernel, how many groups make one vector of 8 channels."""
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        tiled = [key for key in (*Algorithm.model_fields, "vector_bytes") if getattr(self, key)]
+        if (self.merge_groups or self.specialization in _DIRECT) and tiled:
+            raise ValueError(
+                f"A direct kernel has no '{tiled[0]}'. Remove it, or use implicit GEMM."
+            )
+        if self.merge_groups and self.specialization not in (None, *_DIRECT):
+            raise ValueError("Only a direct kernel merges groups. Remove merge_groups.")
+        if self.specialization == "depthwise_3x3" and self.merge_groups not in (None, 8):
+            raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
+        if self.specialization == "1x1_stride1" and self.vector_bytes not in (None, CHUNK_BYTES):
+            raise ValueError("1x1_stride1 is a plain GEMM, whose loads are 16 bytes wide.")
+        return self
+
+
+class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
+    """Grouped forward convolution in one, two or three dimensions."""
+
+    family: Annotated[Literal["conv"], Lowered] = "conv"
+
+    @classmethod
+    def of(cls, signature: ConvSignature, algorithm: ConvAlgorithm | None = None) -> Self:
+        how = algorithm.model_dump(exclude_none=True) if algorithm else {}
+        return cls(**signature.model_dump(exclude_none=True), **how)
+
+    @property
+    def _only_direct(self) -> bool:
+        return bool(self.merge_groups) or self.specialization in _DIRECT
+
+    def why_not(self, target: TargetId, kind: str) -> str | None:
+        if self._only_direct and KIND_SIZES[kind] != 2:
+            return "direct convolution takes fp16 and bf16 only"
+        return super().why_not(target, kind)
+
+    def instances(self, target: TargetId, kind: str, kinds: list[str]) -> Iterator[Instance]:
+        pinned = any(getattr(self, key) for key in ConvAlgorithm.model_fields)
+        wide = KIND_SIZES[kind] == 2
+        if not self._only_direct:
+            everything = ["default", "1x1_stride1"] if wide and not pinned else ["default"]
+            for specialization in [self.specialization] if self.specialization else everything:
+                yield from self._implicit(target, kind, specialization)
+        if self._only_direct or (wide and not pinned):
+            if self.specialization != "depthwise_3x3":
+                for merged in [self.merge_groups] if self.merge_groups else (1, 2, 4, 8):
+                    yield self._direct(target, kind, "direct", merged)
+            if self.specialization != "direct" and self.merge_groups in (None, 8):
+                yield self._direct(target, kind, "depthwise_3x3", 8)
+
+    def _signature(self, specialization: str) -> tuple[str, dict[str, Any]]:
+        layouts = sorted(set(self.layouts or ()))
+        traits = {"spatial_dims": self.spatial_dims, "specialization": specialization}
+        name = "-".join((f"{self.spatial_dims}d", *layouts, specialization))
+        return name, traits | ({"layouts": layouts} if layouts else {})
+
+    def _implicit(self, target: TargetId, kind: str, specialization: str) -> Iterator[Instance]:
+        size, vector_bytes = KIND_SIZES[kind], self.vector_bytes or CHUNK_BYTES
+        if (
+            target.target.matrix == "wgmma"
+            and vector_bytes < CHUNK_BYTES
+            and self.tile
+            and self.tile[0] * 16 > 128 * vector_bytes
+        ):
+            raise RecipeError(
+                f"On sm_90a, {vector_bytes}-byte loads allow at most {8 * vector_bytes} "
+                "rows in a tile."
+            )
+        gathers = specialization != "1x1_stride1"
+        operands = Operands(kind, size, gather_bytes=vector_bytes * gathers)
+        word = specialization if size == 2 else "8"
+        rows = _DEFAULTS[str(target.target.matrix)]
+        name, traits = self._signature(specialization)
+        name += f"-v{vector_bytes}" * (vector_bytes != CHUNK_BYTES)
+        defines = {
+            "HW_SPATIAL_DIMS": self.spatial_dims,
+            "HW_POINTWISE": int(specialization == "1x1"),
+        }
+        for tiling in self.tilings(
+            [c for c, words in rows if word in words.split()], target, operands
+        ):
+            yield self.matrix_instance(
+                target,
+                (kind, kind),
+                operands,
+                tiling,
+                name,
+                traits | {"vector_bytes": vector_bytes},
+                defines,
+            )
+
+    def _direct(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
+        name, traits = self._signature(specialization)
+        defines = {
+            "HW_A_TYPE": kind,
+            "HW_MERGED_GROUPS": merged,
+            "HW_RUN": direct.RUN,
+            "HW_BLOCK_VECTORS": direct.BLOCK_VECTORS,
+            "HW_SLIDING_WIDTH": 3 if specialization == "depthwise_3x3" else 0,
+        }
+        return built_in(
+            "direct_conv",
+            "conv",
+            target,
+            kind,
+            "-".join(filter(None, (name, f"g{merged}", self.options_digest))),
+            direct.THREADS,
+            direct.lds_bytes(merged),
+            defines,
+            {"b_dtype": kind, **traits, "merge_groups": merged, **self.own_options},
+        )

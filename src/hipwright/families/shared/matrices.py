@@ -1,0 +1,86 @@
+"""Presents a batch of matrices to a kernel, packed first if the kernel cannot read it as it is."""
+
+from typing import NamedTuple
+
+from hipwright.families.shared.arguments import Matrix, Problem, Tensor
+from hipwright.families.shared.packing import Packer
+from hipwright.runtime.device import Device
+from hipwright.runtime.index import Kernel
+from hipwright.runtime.structs import TensorMap, round_up
+from hipwright.runtime.view import ALIGNMENT, View
+
+_TILE_SPAN = 2**32  # offsets within a tile have 32 bits
+_BOX_BYTES = 128
+
+
+class Side(NamedTuple):
+    """How a kernel reads A or B, either of which is given as (batch, rows, K)."""
+
+    along_k: bool
+    tile_rows: int  # that one workgroup loads
+    tile_k: int
+    boxed: bool  # by the copy engine, which minds the edges itself
+
+    @classmethod
+    def both(cls, device: Device, kernel: Kernel, layout: str) -> tuple["Side", "Side"]:
+        m, n, k = kernel.traits["tile"]
+        cluster, boxed = kernel.traits["cluster"], device.target_id.target.matrix == "wgmma"
+        return cls(layout[0] == "r", m // cluster, k, boxed), cls(
+            layout[1] == "c", n // cluster, k, boxed
+        )
+
+    def stored(self, view: View) -> View:
+        """With the axis that should be contiguous last."""
+        return view if self.along_k else view.transposed()
+
+    def takes(self, view: View) -> bool:
+        stored = self.stored(view)
+        batch_stride, stride, _ = stored.byte_strides
+        if not stored.has_aligned_rows or stride < 0 or batch_stride < 0:
+            return False
+        row_bytes = stored.shape[2] * view.dtype.size
+        if self.boxed:
+            return stride >= row_bytes or stored.shape[1] == 1
+        return row_bytes % ALIGNMENT == 0 and self._span(stored, stride) < _TILE_SPAN
+
+    def _span(self, stored: View, stride: int) -> int:
+        return min(self.tile_rows if self.along_k else self.tile_k, stored.shape[1]) * stride
+
+    def refusal(self, view: View) -> str | None:
+        stored = self.stored(view)
+        packed_stride = stored.shape[2] * view.dtype.size + _BOX_BYTES
+        if self.boxed or self.takes(view) or self._span(stored, packed_stride) < _TILE_SPAN:
+            return None
+        return "one tile of an operand would span 4 GiB"
+
+    def bytes_to_pack(self, view: View) -> int:
+        batch, rows, k = view.shape
+        return (
+            0
+            if self.takes(view)
+            else (batch if view.strides[0] else 1) * rows * k * view.dtype.size
+        )
+
+    def present(self, packer: Packer, view: View) -> tuple[Matrix, TensorMap | None]:
+        stored = self.stored(view)
+        if not view.size:
+            return Matrix(None, 0, 0), None
+        if not self.takes(view):
+            # The copy engine cannot broadcast rows, so a packed copy has them all.
+            stored = packer.aligned_rows(stored, keep_broadcast=1)
+        batch, rows, columns = stored.shape
+        batch_stride, stride, _ = stored.byte_strides
+        matrix, size = Matrix(stored.address, batch_stride, stride), view.dtype.size
+        if not self.boxed:
+            return matrix, None
+        stride = stride or round_up(columns * size, ALIGNMENT)
+        shape = (columns, rows, batch if batch_stride else 1)
+        box = (_BOX_BYTES // size, self.tile_rows if self.along_k else self.tile_k)
+        return matrix, TensorMap(stored.address, size, shape, (stride, batch_stride or stride), box)
+
+
+def problem_of(
+    packer: Packer, sides: tuple[Side, Side], a: View, b: View, tensors: list[Tensor]
+) -> Problem:
+    (a_matrix, a_map), (b_matrix, b_map) = sides[0].present(packer, a), sides[1].present(packer, b)
+    return Problem(a_map, b_map, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], tensors)

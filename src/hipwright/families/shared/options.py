@@ -1,0 +1,126 @@
+"""The keyword arguments that all three families take, sorted into arrays, scalars and options."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
+
+from hipwright.errors import ArgumentError, suggestion
+from hipwright.fusion.definition import Fusion
+
+PartitionName = Literal["auto", "data-parallel", "split-k", "stream-k"]
+ReductionName = Literal["auto", "linear", "tree", "atomic"]
+OrderName = Literal["auto", "1d", "2d", "xcd"]
+MAX_SPLITS = 4096
+
+
+class Extras(TypedDict, total=False):
+    """The less common keywords. docs/python.md explains each."""
+
+    alpha: float
+    beta: float
+    scale_a: Any
+    scale_b: Any
+    fusion: str | Fusion | None
+    operands: Mapping[str, Any] | None
+    out_dtype: Any
+    device: Any
+    stream: Any
+    solution: Any
+    partition: PartitionName
+    splits: int | None
+    persistent: bool | None
+    reduction: ReductionName
+    tile_order: OrderName
+
+
+class Options(NamedTuple):
+    multiplies: bool = True  # False when alpha is zero
+    fusion: str | Fusion | None = None
+    out_dtype: Any = None
+    solution: str | None = None
+    partition: PartitionName = "auto"
+    splits: int | None = None
+    persistent: bool | None = None
+    reduction: ReductionName = "auto"
+    tile_order: OrderName = "auto"
+
+    def check(self) -> None:
+        for name, kind in (
+            ("partition", PartitionName),
+            ("reduction", ReductionName),
+            ("tile_order", OrderName),
+        ):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise ArgumentError(
+                    f"Unknown {name} {value!r}. {suggestion(str(value), get_args(kind))}"
+                )
+        if self.splits is not None:
+            if not isinstance(self.splits, int) or not 1 <= self.splits <= MAX_SPLITS:
+                raise ArgumentError(
+                    f"splits must be a whole number from 1 to {MAX_SPLITS}, not {self.splits!r}."
+                )
+            if self.partition not in ("auto", "split-k"):
+                raise ArgumentError(
+                    f"splits is for split-k, not {self.partition}. Leave one of them out."
+                )
+
+
+PLAIN = Options()
+OPERAND = (
+    "operand "  # before the name of a fusion's operand, which keeps it apart from `c` or `alpha`
+)
+_OPTION_NAMES = frozenset(Options._fields[1:])
+
+
+def add_value(name: str, value: Any, arrays: dict[str, Any], scalars: dict[str, float]) -> None:
+    """A list has one value for each group."""
+    if isinstance(value, list | tuple):
+        for group, item in enumerate(value):
+            add_value(f"{name}[{group}]", item, arrays, scalars)
+    elif isinstance(value, float | int) or (
+        not hasattr(value, "__dlpack__") and hasattr(value, "__float__")
+    ):
+        scalars[name] = float(value)
+    elif value is not None:
+        arrays[name] = value
+
+
+def sort_arguments(
+    arrays: dict[str, Any], c: Any, out: Any, extras: Extras
+) -> tuple[dict[str, float], Options]:
+    """Adds the call's other arrays to `arrays`, and returns its scalars and options."""
+    scalars: dict[str, float] = {}
+    options = PLAIN
+    if extras:
+        chosen: dict[str, Any] = {}
+        for key, value in extras.items():
+            if key in _OPTION_NAMES:
+                chosen[key] = getattr(value, "id", value) if key == "solution" else value
+            elif key in ("alpha", "beta"):
+                if not isinstance(value, float | int | Real):
+                    raise ArgumentError(
+                        f"{key} must be a number. To scale by an array, use scale_a or a fusion."
+                    )
+                if value == 0 and key == "alpha":
+                    chosen["multiplies"] = False
+                elif value == 0:
+                    c = None
+                elif value != 1:
+                    scalars[key] = float(value)
+            elif key in ("scale_a", "scale_b"):
+                add_value(key, value, arrays, scalars)
+            elif key == "operands":
+                if not isinstance(value, Mapping | None):
+                    raise ArgumentError("operands must be a dict, as in operands={'bias': bias}.")
+                for name, operand in (value or {}).items():
+                    add_value(f"{OPERAND}{name}", operand, arrays, scalars)
+            elif key not in ("device", "stream"):
+                raise ArgumentError(
+                    f"Unknown keyword '{key}'. {suggestion(key, ['out', *Extras.__annotations__])}"
+                )
+        options = Options(**chosen)
+    if c is not None:
+        add_value("c", c, arrays, scalars)
+    if out is not None:
+        add_value("out", out, arrays, scalars)
+    return scalars, options

@@ -1,0 +1,163 @@
+"""NVIDIA GPUs, through the CUDA driver."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import byref, c_char_p, c_int, c_uint, c_uint32, c_uint64, c_void_p
+from functools import cache, cached_property
+
+from hipwright.runtime.device import Geometry
+from hipwright.runtime.gpu import Driver, Gpu
+from hipwright.runtime.index import Kernel
+from hipwright.runtime.structs import TensorMap
+from hipwright.targets import TargetId
+
+_VERSION_2 = (
+    *("MemcpyHtoDAsync", "MemcpyDtoHAsync", "CtxPushCurrent", "CtxPopCurrent"),
+    *("StreamBeginCapture", "StreamDestroy", "EventDestroy"),
+)
+_NO_DEVICE, _STUB_LIBRARY = 100, 34
+_MULTIPROCESSORS, _MAJOR, _MINOR = 16, 75, 76
+_MOST_DYNAMIC_LDS = 8
+_CLUSTER_SIZE, _OVERLAP_WITH_PREVIOUS = 4, 6
+_UNSIGNED_OF_SIZE = {1: 0, 2: 1, 4: 2}
+_SWIZZLE_128, _L2_LINES_256 = 3, 3
+
+
+class _Attribute(ctypes.Structure):
+    _fields_ = (("id", c_uint64), ("value", c_uint * 16))
+
+
+class _Configuration(ctypes.Structure):
+    _fields_ = (
+        ("grid", c_uint * 3),
+        ("block", c_uint * 3),
+        ("lds_bytes", c_uint),
+        ("stream", c_void_p),
+        ("attributes", ctypes.POINTER(_Attribute)),
+        ("attribute_count", c_uint),
+    )
+
+
+class CudaDriver(Driver):
+    def error_name(self, status: int) -> str:
+        name = c_char_p()
+        self["GetErrorName"](status, byref(name))
+        return (name.value or b"an unknown error").decode()
+
+    @property
+    def version(self) -> tuple[int, int]:
+        major, rest = divmod(self.get("DriverGetVersion", c_int), 1000)
+        return major, rest // 10
+
+
+@cache
+def cuda_driver() -> CudaDriver | None:
+    try:
+        return CudaDriver(
+            ctypes.CDLL("libcuda.so.1"), "cu", {name: f"{name}_v2" for name in _VERSION_2}
+        )
+    except OSError:
+        return None
+
+
+@cache
+def cuda_devices() -> list["CudaDevice"]:
+    driver = cuda_driver()
+    if driver is None or (status := driver["Init"](0)) in (_NO_DEVICE, _STUB_LIBRARY):
+        return []
+    if status:
+        raise driver.failure("Init", status)
+    return [CudaDevice(driver, ordinal) for ordinal in range(driver.get("DeviceGetCount", c_int))]
+
+
+class CudaDevice(Gpu):
+    def __init__(self, driver: CudaDriver, ordinal: int) -> None:
+        super().__init__(driver, ordinal)
+        self.name = f"cuda:{ordinal}"
+        major, minor, self.compute_units = (
+            driver.get("DeviceGetAttribute", c_int, attribute, ordinal)
+            for attribute in (_MAJOR, _MINOR, _MULTIPROCESSORS)
+        )
+        self.target_id = TargetId("sm_90a" if (major, minor) == (9, 0) else f"sm_{major}{minor}")
+        self._get_context = driver["CtxGetCurrent"]
+        self._most_lds: dict[int, int] = {}
+
+    @cached_property
+    def _context(self) -> int:
+        return int(self.driver.get("DevicePrimaryCtxRetain", c_void_p, self.ordinal))
+
+    def is_current(self) -> bool:
+        found = c_void_p()
+        self._get_context(byref(found))
+        return found.value == self._context
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        self.driver.call("CtxPushCurrent", c_void_p(self._context))
+        try:
+            yield
+        finally:
+            self.driver.get("CtxPopCurrent", c_void_p)
+
+    def launcher(
+        self,
+        function: int,
+        kernel: Kernel,
+        geometry: Geometry,
+        arguments: "ctypes.Array[ctypes.c_char]",
+    ) -> Callable[[int], None]:
+        driver, launch, handle = self.driver, self.driver["LaunchKernelEx"], c_void_p(function)
+        with self._loading:
+            if geometry.dynamic_lds_bytes > self._most_lds.get(function, 0):
+                driver.call(
+                    "FuncSetAttribute", handle, _MOST_DYNAMIC_LDS, geometry.dynamic_lds_bytes
+                )
+                self._most_lds[function] = geometry.dynamic_lds_bytes
+        attributes = [_Attribute(_OVERLAP_WITH_PREVIOUS, (1,))] * geometry.overlaps
+        attributes += [_Attribute(_CLUSTER_SIZE, (geometry.cluster, 1, 1))] * (geometry.cluster > 1)
+        configuration = _Configuration(
+            geometry.grid,
+            geometry.block,
+            geometry.dynamic_lds_bytes,
+            None,
+            (_Attribute * 2)(*attributes),
+            len(attributes),
+        )
+        offsets = kernel.arguments.get("offsets", [0])
+        each = (c_void_p * len(offsets))(
+            *(ctypes.addressof(arguments) + offset for offset in offsets)
+        )
+        pointer = byref(configuration)
+
+        def run(stream: int) -> None:
+            configuration.stream = stream
+            if status := launch(pointer, handle, each, None):
+                raise driver.failure("LaunchKernelEx", status)
+
+        return run
+
+    def map_writer(self, description: TensorMap, at: int) -> Callable[[int], None]:
+        driver, place, replace = self.driver, c_void_p(at), self.driver["TensorMapReplaceAddress"]
+        written = 0
+
+        def write(address: int) -> None:
+            nonlocal written
+            if not written:
+                driver.call(
+                    "TensorMapEncodeTiled",
+                    place,
+                    _UNSIGNED_OF_SIZE[description.element_size],
+                    3,
+                    c_void_p(address),
+                    (c_uint64 * 3)(*description.shape),
+                    (c_uint64 * 2)(*description.byte_strides),
+                    (c_uint32 * 3)(*description.box, 1),
+                    (c_uint32 * 3)(1, 1, 1),
+                    *(0, _SWIZZLE_128, _L2_LINES_256, 0),
+                )
+            elif address != written and (status := replace(place, c_void_p(address))):
+                raise driver.failure("TensorMapReplaceAddress", status)
+            written = address
+
+        return write
