@@ -1,0 +1,1 @@
+"""Recipes and their plans. This package needs the `build` extra."""
