@@ -1,0 +1,87 @@
+"""inspect"""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hipwright.build.unpack import packs_in
+from hipwright.cli.building import AsJson
+from hipwright.cli.output import print_table, size_text
+from hipwright.errors import NoKernelError, suggestion
+from hipwright.runtime.index import Pack, installed_packs
+
+
+def _record(pack: Pack) -> dict[str, Any]:
+    return {
+        "package": pack.package,
+        "target": str(pack.target),
+        "simulated": pack.simulated,
+        "build": pack.build,
+        "fusions": pack.fusions,
+        "skipped": pack.skipped,
+        "kernels": [kernel._asdict() for kernel in pack.kernels],
+    }
+
+
+def _print_pack(pack: Pack) -> None:
+    size = size_text(sum(kernel.bytes for kernel in pack.kernels))
+    print(
+        f"{pack.package} for {pack.label}: {len(pack.kernels)} kernels, {size}, by "
+        f"{pack.build.get('compiler')}"
+    )
+    if pack.simulated:
+        print("The same kernels, compiled for the CPU.\n")
+        return
+    print_table(
+        ["kernel", "threads", "registers", "LDS bytes", "scratch", "workgroups/CU", "code bytes"],
+        (
+            [
+                k.id,
+                k.threads,
+                k.registers,
+                k.lds_bytes,
+                k.scratch_bytes,
+                k.workgroups_per_cu,
+                k.bytes,
+            ]
+            for k in pack.kernels
+        ),
+    )
+    print()
+
+
+def inspect(
+    wheel: Annotated[Path | None, typer.Argument(help="Without one: what is installed.")] = None,
+    kernel: Annotated[
+        str | None, typer.Option(help="Describe one instance, as a recipe entry.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List kernels with their registers, LDS and size."""
+    from hipwright.families.shared.describe import detailed_account
+
+    with packs_in(wheel) if wheel else nullcontext(installed_packs()) as packs:
+        if kernel:
+            known = {
+                k.id: (pack, k)
+                for pack in packs[::-1]
+                for k in pack.kernels
+                if "b_dtype" in k.traits
+            }
+            if kernel not in known:
+                raise NoKernelError(f"There is no kernel '{kernel}'. {suggestion(kernel, known)}")
+            print(
+                json.dumps(known[kernel][1]._asdict())
+                if as_json
+                else detailed_account(*known[kernel])
+            )
+        elif as_json:
+            print(json.dumps({"packs": list(map(_record, packs))}))
+        else:
+            for pack in packs:
+                _print_pack(pack)
+            if not packs:
+                print(f"{wheel.name} holds no kernels." if wheel else "No kernels are installed.")
