@@ -113,11 +113,13 @@ def run_case(
     for number, edge in enumerate(edges):
         with device.current(), Placement(device, edge) as placement:
             arguments = placed_arguments(placement, case.problem, trial) | case.settings
+            forced = arguments.pop("solution", None)
             try:
                 ids = [solution.id for solution in operation.solutions(**arguments)] or [None]
             except NoKernelError as error:
                 yield Outcome(name, "no solution", str(error))
                 return
+            ids = [forced] if forced else ids
             # The second edge only has to show that nothing is read before a buffer.
             for solution in ids if case.every_solution and not number else ids[:1]:
                 try:

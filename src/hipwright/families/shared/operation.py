@@ -26,7 +26,10 @@ class Operation(Generic[Parameters]):
             from hipwright.families.torch_ops import traced
 
             return traced(self.name, *args, **kwargs)
-        request = self.request(*args, **kwargs)
+        return self.run(self.request(*args, **kwargs))
+
+    @staticmethod
+    def run(request: Request) -> Any:
         if not request.arrays:
             return []
         call = Call(request)
