@@ -144,7 +144,7 @@ def _why_not(entry: Entry, target: TargetId, name: str) -> str | None:
         return reason
     own = target.target.fp8
     for spelling in (name, *narrowed[:1]):
-        if spelling in dtypes.DTYPES and own and dtypes.DTYPES[spelling].encoding != own:
+        if own and dtypes.resolve(spelling, own).encoding not in (None, own):
             return f"{target.name} has {dtypes.resolve(kind, own)}, not {spelling}"
     return None
 
