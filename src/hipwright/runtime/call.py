@@ -124,6 +124,7 @@ class Call:
 
     def plan(self) -> Route:
         request = self.request
+        _check_values(request)
         views = {
             name: View(Address(position), tuple(shape), strides, dtype, not misalignment)
             for position, (name, (shape, strides, dtype, misalignment, _)) in enumerate(
@@ -222,6 +223,15 @@ class Call:
                 device.download(memory.ctypes.data, buffers[buffer], memory.nbytes, stream)
                 if memory is not own:
                     own[...] = dense
+
+
+def _check_values(request: Request) -> None:
+    """A planner looks values up by name, so it would never see these."""
+    if "out" in request.scalars:
+        raise ArgumentError("out is a number. Pass an array, or leave it out.")
+    for name in () if request.gives_list else (*request.arrays, *request.scalars):
+        if name.endswith("[0]"):
+            raise ArgumentError(f"{name[:-3]} is a list. Pass it as one array.")
 
 
 def _place(request: Request, layouts: Sequence[Layout]) -> tuple[Device, bool]:
