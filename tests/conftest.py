@@ -76,3 +76,11 @@ def gpu(request):
     assert found, "The GPU suite needs a GPU and its kernels. Run: hipwright doctor"
     skip_if_left_out(found, kind_of_test(request))
     return found
+
+
+@pytest.fixture
+def kernels(tmp_path, monkeypatch):
+    """A copy of kernels/ for the test to edit. Builds use it in place of the real one."""
+    from building import use_copy_of_kernels
+
+    return use_copy_of_kernels(tmp_path / "kernels", monkeypatch)

@@ -108,3 +108,12 @@ def command(*arguments, **settings):
     result = python("-m", "hipwright", *arguments, **settings)
     assert "Traceback" not in result.stderr
     return result
+
+
+def fake_topology(folder, targets):
+    """The kernel driver's account of a CPU and these GPUs, on PCI buses 1, 2 and so on."""
+    for node, name in enumerate(["gfx000", *targets]):
+        version = int(name[3:-2]) * 10000 + int(name[-2], 16) * 100 + int(name[-1], 16)
+        (folder / str(node)).mkdir(parents=True)
+        properties = f"gfx_target_version {version}\nlocation_id {node << 8}\ndomain 0\n"
+        (folder / str(node) / "properties").write_text(properties)

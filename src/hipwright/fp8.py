@@ -26,12 +26,13 @@ def convert_fp8(values: Any, scale: Any = 1.0, *, to: str) -> tuple[Any, Any]:
         return values, scale
     target = dtypes.resolve(source.kind, to)
     table, factor = _translation(source, target)
+    scale = [each * factor for each in scale] if isinstance(scale, list | tuple) else scale * factor
     if isinstance(values, np.ndarray):
-        return table[values.view(np.uint8)].view(numpy_dtype(target)), scale * factor
+        return table[values.view(np.uint8)].view(numpy_dtype(target)), scale
     torch = sys.modules["torch"]
     converted = torch.empty_like(values, dtype=torch.uint8)
     converted.copy_(torch.from_numpy(table).to(values.device)[values.view(torch.uint8).int()])
-    return converted.view(getattr(torch, target.name)), scale * factor
+    return converted.view(getattr(torch, target.name)), scale
 
 
 def _translation(source: Dtype, target: Dtype) -> tuple[np.ndarray[Any, Any], float]:

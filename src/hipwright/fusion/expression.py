@@ -25,6 +25,8 @@ Node = Call | str | float
 
 def parse(text: str, names: Collection[str]) -> Node:
     """Parse arithmetic over `names`, numbers and FUNCTIONS. Nothing else is accepted."""
+    if not isinstance(text, str):
+        raise ArgumentError(f"An expression is text, such as 'relu(acc)', not {text!r}.")
     if len(text) > MAX_CHARACTERS:
         raise ArgumentError(f"An expression may have {MAX_CHARACTERS} characters, not {len(text)}.")
     try:

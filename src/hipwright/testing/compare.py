@@ -7,7 +7,7 @@ import numpy as np
 
 from hipwright import dtypes
 from hipwright.errors import ValidationError
-from hipwright.runtime.arrays import dtype_named, numpy_dtype
+from hipwright.runtime.arrays import numpy_dtype
 
 _FP32_STEP = 2.0**-23
 _EIGHT_BIT_SUM_ERROR = 2.0**-11  # matrix cores keep fewer bits of a sum of 8-bit products
@@ -95,7 +95,9 @@ def compare(
         )
     size = np.where(np.isfinite(theirs), np.abs(theirs), 0)
     if rtol is None or atol is None:
-        dtype = dtype_named(str(actual.dtype).removeprefix("torch."), "The result")
+        name = str(getattr(actual, "dtype", ours.dtype)).removeprefix("torch.")
+        # Whatever a wider result holds was summed in fp32 or int32.
+        dtype = {"float64": "fp32", "int64": "int32"}.get(name, name)
         default = default_tolerance(dtype, accumulations, float(size.max(initial=0)), inputs)
         rtol, atol = default.rtol if rtol is None else rtol, default.atol if atol is None else atol
     with np.errstate(invalid="ignore", over="ignore"):

@@ -1,13 +1,15 @@
 """Reads problems from CSV files. The columns say which family a file is for."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
 from hipwright.errors import ArgumentError, Error, suggestion
-from hipwright.families.conv.window import Sweep, Window
+from hipwright.families.conv.window import Sweep, Window, whole
 from hipwright.fusion.definition import STOCK_FUSIONS
 from hipwright.testing.problems import Conv, Gemm, GemmList
 from hipwright.testing.suites import Case
@@ -45,10 +47,11 @@ class Row:
 
     def real(self, column: str, default: float) -> float:
         text = self.text(column, str(default))
-        try:
-            return float(text if re.search(r",\d{3}$", text) else text.replace(",", "."))
-        except ValueError:
-            raise ArgumentError(f"{column} is '{text}'. Write a number, such as 1.5.") from None
+        with suppress(ValueError):
+            number = float(text if re.search(r",\d{3}$", text) else text.replace(",", "."))
+            if math.isfinite(number):
+                return number
+        raise ArgumentError(f"{column} is '{text}'. Write a number, such as 1.5.")
 
     def choice(self, column: str, choices: list[str], default: str) -> str:
         text = self.text(column, default)
@@ -103,6 +106,10 @@ def list_case(rows: list[Row]) -> Case:
     return Case(problem, {"splits": splits} if splits else {})
 
 
+def _one_group(row: Row) -> Case:
+    return list_case([row])
+
+
 def _conv_of(row: Row, counts: tuple[int, int, int, int], sweeps: list[Sweep]) -> Case:
     layout = row.choice(
         "layout", ["channels_last", "channels_first", "group_major"], "channels_last"
@@ -112,7 +119,7 @@ def _conv_of(row: Row, counts: tuple[int, int, int, int], sweeps: list[Sweep]) -
 
 def _conv(row: Row) -> Case:
     image, taps = row.by_axis("input"), row.by_axis("filter")
-    left = row.by_axis("pad_left", "0")
+    left = row.by_axis("pad_left", "x".join("0" * len(image)))
     right = row.by_axis("pad_right") if row.cells.get("pad_right") else left
     if len(taps) != len(image) or len(left) != len(right) or len(image) > 3:
         raise ArgumentError(
@@ -125,7 +132,7 @@ def _conv(row: Row) -> Case:
     )
     counts = (
         row.whole("n"),
-        row.whole("groups", 1),
+        whole("groups", row.whole("groups", 1), 1),
         row.whole("c_per_group"),
         row.whole("k_per_group"),
     )
@@ -140,10 +147,10 @@ def _deepbench_conv(row: Row) -> Case:
     return _conv_of(row, (row.whole("n"), 1, row.whole("c"), row.whole("k")), sweeps)
 
 
-_FORMS: list[tuple[set[str], Callable[[Row], Case] | None]] = [
+_FORMS: list[tuple[set[str], Callable[[Row], Case]]] = [
     ({"n", "c_per_group", "k_per_group", "input", "filter"}, _conv),
     ({"n", "c", "k", "h", "w", "filter_h", "filter_w"}, _deepbench_conv),
-    ({"group", "m", "n", "k"}, None),
+    ({"group", "m", "n", "k"}, _one_group),
     ({"m", "n", "k"}, gemm_case),
 ]
 
@@ -153,7 +160,7 @@ def _column_name(text: str) -> str:
     return {"transa": "trans_a", "transb": "trans_b", "batch_count": "batch"}.get(name, name)
 
 
-def _rows(lines: list[str]) -> tuple[Callable[[Row], Case] | None, Iterator[Row]]:
+def _rows(lines: list[str]) -> tuple[Callable[[Row], Case], Iterator[Row]]:
     """Finds the header, below whatever title there is, and with it the separator and the form."""
     for start, line in enumerate(lines[:50]):
         for separator in _SEPARATORS:
@@ -195,16 +202,12 @@ def read_problems(path: Path) -> list[Case]:
                 raise ArgumentError(f"a problem file may have {MAX_BYTES >> 20} MiB. Split it.")
         reader, found = _rows(lines)
         rows, cases = list(found), []
-        if reader is None:
-            batches = [
-                list(own)
-                for _, own in groupby(rows, lambda r: (r.cells.get("suite"), r.cells.get("case")))
-            ]
-        else:
-            batches = [[row] for row in rows]
-        for batch in batches:
-            where = f", line {batch[0].line}"
-            cases.append(reader(batch[0]) if reader else list_case(batch))
+        for row in rows:
+            where = f", line {row.line}"
+            cases.append(reader(row))
+        if reader is _one_group:
+            by_case = groupby(rows, lambda row: (row.cells.get("suite"), row.cells.get("case")))
+            cases = [list_case(list(own)) for _, own in by_case]
     except OSError as error:
         raise ArgumentError(f"{path}: {error.strerror}. Give the path of a CSV file.") from None
     except (UnicodeDecodeError, csv.Error):

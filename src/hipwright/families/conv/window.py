@@ -3,11 +3,14 @@
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hipwright.errors import ArgumentError
 from hipwright.families.shared.helpers import check_extent
 
 
 def frozen(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
@@ -84,6 +87,8 @@ def _padding(padding: Any, sweep: Sweep) -> tuple[int, int]:
             raise ArgumentError("padding='same' needs a stride of 1. Give the padding in numbers.")
         total = sweep.dilation * (sweep.filter - 1)
         return total // 2, total - total // 2
+    if isinstance(padding, str):
+        raise ArgumentError(f"Unknown padding {padding!r}. Give numbers, 'same' or 'valid'.")
     left, right = (
         padding if isinstance(padding, tuple) and len(padding) == 2 else (padding, padding)
     )

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from support import assert_exact, integers
+
+import hipwright as hw
+
+
+def channels_last(array):
+    return np.moveaxis(np.moveaxis(array, 1, -1).copy(), -1, 1)
+
+
+def convolved(x, w, groups=1):
+    """With 3x3 filters and a padding of 1."""
+    windows = sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    windows = windows.reshape(len(x), groups, -1, *windows.shape[2:]).astype(np.float64)
+    sums = np.einsum("ngchwyx,gkcyx->ngkhw", windows, w.reshape(groups, -1, *w.shape[1:]))
+    return sums.reshape(len(x), -1, *x.shape[2:])
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 8, 24])
+def test_a_nan_stays_in_its_group_in_every_solution(device, channels):
+    x, w = channels_last(integers(2, 8 * channels, 5, 6)), integers(8 * channels, channels, 3, 3)
+    x[0, channels, 2, 2] = np.nan
+    arguments = {"padding": 1, "groups": 8, "device": device}
+    for solution in hw.conv.solutions(x, w, **arguments):
+        out = np.full_like(x, np.nan)
+        assert_exact(hw.conv(x, w, **arguments, solution=solution, out=out), convolved(x, w, 8))
+
+
+@pytest.mark.parametrize("channels", [4, 16])
+def test_several_inputs_and_weights_and_padding_that_stays_zero(device, channels):
+    x, w = integers(2, 2 * channels, 5, 6), integers(2 * channels, channels, 3, 3)
+    operands = {
+        "x2": integers(*x.shape, seed=1),
+        "shift": integers(2 * channels, seed=2),
+        "w2": integers(*w.shape, seed=3),
+        "gain": integers(2 * channels, seed=4),
+        "skip": integers(*x.shape, seed=5),
+    }
+    fusion = hw.Fusion("acc - skip", a="a + x2 + shift + 1", b="b * gain + w2", tensors=operands)
+    x2, shift, w2, gain, skip = operands.values()
+    expected = convolved(x + x2 + shift[:, None, None] + 1, w * gain[:, None, None, None] + w2, 2)
+    result = hw.conv(x, w, padding=1, groups=2, fusion=fusion, operands=operands, device=device)
+    assert_exact(result, expected - skip)
+
+
+def test_a_1d_operand_is_per_channel_even_if_the_width_would_fit(sim):
+    x, w, each = integers(1, 8, 8, 8), integers(8, 8, 3, 3), integers(8)
+    fused = {"fusion": "bias", "operands": {"bias": each}}
+    result = hw.conv(x, w, each, padding=1, scale_b=each, **fused, device=sim)
+    assert_exact(result, (convolved(x, w) + 2) * each[:, None, None])
+
+
+def test_group_major_input_gives_group_major_output(device):
+    stored, w = integers(3, 2, 5, 6, 16), integers(24, 16, 3, 3)
+    x = stored.transpose(1, 0, 4, 2, 3)
+    result = hw.conv(x, w, padding=1, groups=3, device=device)
+    assert result.transpose(1, 0, 3, 4, 2).flags.c_contiguous
+    assert_exact(result.reshape(2, 24, 5, 6), convolved(x.reshape(2, 48, 5, 6), w, 3))
+
+
+def test_channels_last_needs_no_copy_of_the_input(device):
+    x, w = (channels_last(integers(*shape)) for shape in ((4, 64, 20, 20), (64, 64, 3, 3)))
+    choice = hw.conv.explain(x, w, padding=1, partition="data-parallel", device=device)
+    assert (choice.launches, choice.workspace_bytes) == ((choice.chosen.id,), 0)
+
+
+def test_a_solution_says_why_it_does_not_take_a_problem(sim):
+    x, w = integers(1, 16, 5, 5), integers(16, 16, 3, 3)
+    refused = next(s for s in hw.conv.explain(x, w, device=sim).candidates if "1x1" in s.id)
+    with pytest.raises(hw.NoKernelError, match="only 1x1 filters"):
+        hw.conv(x, w, solution=refused, device=sim)
+
+
+def test_an_empty_batch(sim):
+    assert hw.conv(integers(0, 8, 5), integers(4, 8, 3), device=sim).shape == (0, 4, 3)
+
+
+def test_settings_may_be_numpys_numbers(sim):
+    x, w = integers(1, 8, 5, 5), integers(8, 4, 3, 3)
+    result = hw.conv(x, w, padding=np.array([1, 1]), groups=np.int64(2), device=sim)
+    assert_exact(result, convolved(x, w, 2))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ({"groups": 2}, "must have 16 channels"),
+        ({"groups": 0}, "groups takes whole numbers"),
+        ({"w": integers(4, 8)}, "1 to 3 spatial axes"),
+        ({"stride": 0}, "stride takes whole numbers"),
+        ({"stride": 1.5}, "stride takes whole numbers"),
+        ({"stride": (1, 1, 1)}, "3 values for 2 spatial axes"),
+        ({"padding": -1}, "padding takes whole numbers"),
+        ({"padding": "full"}, "'same'"),
+        ({"padding": "same", "stride": 2}, "needs a stride of 1"),
+        ({"dilation": 3}, "does not fit"),
+        ({"bias": integers(3)}, "bias has the shape"),
+    ],
+)
+def test_refusals(sim, arguments, complaint):
+    with pytest.raises(hw.ArgumentError, match=complaint):
+        hw.conv(**{"x": integers(1, 8, 5, 5), "w": integers(4, 8, 3, 3)} | arguments, device=sim)
