@@ -35,17 +35,36 @@ def _grouped_conv(generator: random.Random) -> Sizes:
     channels, size = generator.choice((1, 1, 4, 8, 16, 24, 32, 48)), between(generator, 10, 60)
     groups = between(generator, 128, 512, 8 * channels) // channels
     taps = generator.choice((3, 5, 7)) if channels == 1 else 3
-    return between(generator, 8, 48), groups, channels, channels, size, taps, generator.choice((1, 1, 1, 2))
+    return (
+        between(generator, 8, 48),
+        groups,
+        channels,
+        channels,
+        size,
+        taps,
+        generator.choice((1, 1, 1, 2)),
+    )
 
 
 def _dense_conv(generator: random.Random) -> Sizes:
     channels = between(generator, 64, 512, 64)
     size = between(generator, 2000, 5000) // channels + 3
-    return between(generator, 8, 48), 1, channels, between(generator, 64, 512, 64), size, generator.choice((1, 3, 3))
+    return (
+        between(generator, 8, 48),
+        1,
+        channels,
+        between(generator, 64, 512, 64),
+        size,
+        generator.choice((1, 3, 3)),
+    )
 
 
 CLASSES = {
-    "square": Class(problems.gemm, [(s, s, s) for s in (1024, 2048, 4096, 8192)], lambda g: (between(g, 1000, 8000, 64),) * 3),
+    "square": Class(
+        problems.gemm,
+        [(s, s, s) for s in (1024, 2048, 4096, 8192)],
+        lambda g: (between(g, 1000, 8000, 64),) * 3,
+    ),
     "tail": Class(
         problems.gemm,
         [(1536, 1536, 8192), (2176, 2176, 8192), (1152, 3840, 8192), (640, 7168, 7168)],
@@ -68,19 +87,34 @@ CLASSES = {
     ),
     "unaligned": Class(
         problems.unaligned,
-        [(4095, 4097, 4099), (2048, 50257, 768), (1000, 1001, 1002), (35, 8457, 4096), (773, 1291, 5003)],
+        [
+            (4095, 4097, 4099),
+            (2048, 50257, 768),
+            (1000, 1001, 1002),
+            (35, 8457, 4096),
+            (773, 1291, 5003),
+        ],
         _unaligned,
     ),
     "fused, K up to 512": Class(
-        problems.fused, [(8192, 4096, 512), (16384, 1024, 256)], _ranges((4000, 20000, 8), (1000, 4000, 64), (128, 512, 64))
+        problems.fused,
+        [(8192, 4096, 512), (16384, 1024, 256)],
+        _ranges((4000, 20000, 8), (1000, 4000, 64), (128, 512, 64)),
     ),
     "fused, deep": Class(problems.fused, [(4096, 4096, 4096)], _ranges(*[(2000, 5000, 64)] * 3)),
     "moe": Class(
         problems.moe,
-        [(8, 4096, 14336, 4096), (64, 2048, 1408, 2048), (128, 8192, 768, 2048), (128, 512, 768, 2048)],
+        [
+            (8, 4096, 14336, 4096),
+            (64, 2048, 1408, 2048),
+            (128, 8192, 768, 2048),
+            (128, 512, 768, 2048),
+        ],
         _ranges((8, 128, 8), (512, 8192, 8), (700, 4000, 128), (1500, 4000, 128)),
     ),
-    "ragged": Class(problems.ragged, [(32, 512), (64, 1024), (16, 2048)], _ranges((16, 64, 1), (500, 2000, 8))),
+    "ragged": Class(
+        problems.ragged, [(32, 512), (64, 1024), (16, 2048)], _ranges((16, 64, 1), (500, 2000, 8))
+    ),
     "grouped convolution": Class(
         problems.conv,
         [
@@ -98,7 +132,12 @@ CLASSES = {
     ),
     "dense convolution": Class(
         problems.conv,
-        [(32, 1, 64, 64, 56, 3), (32, 1, 256, 256, 14, 3), (32, 1, 3, 64, 224, 7, 2), (4, 1, 64, 64, 28, 3, 1, 3)],
+        [
+            (32, 1, 64, 64, 56, 3),
+            (32, 1, 256, 256, 14, 3),
+            (32, 1, 3, 64, 224, 7, 2),
+            (4, 1, 64, 64, 28, 3, 1, 3),
+        ],
         _dense_conv,
     ),
 }

@@ -43,7 +43,9 @@ def _random(*shape: int, dtype: Any = torch.bfloat16) -> Any:
     return torch.randn(*shape, device="cuda").to(dtype)
 
 
-def _product(m: int, n: int, k: int, make: Callable[[], Calls], dtype: Any = torch.bfloat16, outputs: int = 1) -> Problem:
+def _product(
+    m: int, n: int, k: int, make: Callable[[], Calls], dtype: Any = torch.bfloat16, outputs: int = 1
+) -> Problem:
     footprint = dtype.itemsize * (m * k + n * k) + 2 * outputs * m * n
     return Problem(f"{m}x{n}x{k}", 2 * m * n * k, footprint, k, dtype, make)
 
@@ -56,8 +58,12 @@ def gemm(m: int, n: int, k: int, padded_too: bool = False) -> Problem:
             product = F.pad(a, (0, -k % 8)) @ F.pad(b, (0, -k % 8, 0, -n % 8)).T
             return product[:, :n].contiguous()
 
-        peers = {"cuBLAS": lambda: torch.mm(a, b.T, out=theirs)} | ({"pad, then cuBLAS": padded} if padded_too else {})
-        return Calls(hw.gemm, {"a": a, "b": b.T, "out": ours}, peers, lambda: a.float() @ b.float().T)
+        peers = {"cuBLAS": lambda: torch.mm(a, b.T, out=theirs)} | (
+            {"pad, then cuBLAS": padded} if padded_too else {}
+        )
+        return Calls(
+            hw.gemm, {"a": a, "b": b.T, "out": ours}, peers, lambda: a.float() @ b.float().T
+        )
 
     return _product(m, n, k, make)
 
@@ -91,8 +97,16 @@ def fused(m: int, n: int, k: int) -> Problem:
         inputs = a, b, bias, gate = _random(m, k), _random(n, k), _random(n), _random(m, n)
         return Calls(
             hw.gemm,
-            {"a": a, "b": b.T, "fusion": "bias_silu_gate", "operands": {"bias": bias, "gate": gate}},
-            {"eager PyTorch": partial(_gated, *inputs), "torch.compile": partial(compiled, *inputs)},
+            {
+                "a": a,
+                "b": b.T,
+                "fusion": "bias_silu_gate",
+                "operands": {"bias": bias, "gate": gate},
+            },
+            {
+                "eager PyTorch": partial(_gated, *inputs),
+                "torch.compile": partial(compiled, *inputs),
+            },
             lambda: _gated(*(tensor.float() for tensor in inputs)),
         )
 
@@ -110,11 +124,18 @@ def moe(experts: int, tokens: int, n: int, k: int) -> Problem:
             hw.grouped_gemm,
             {"a": a, "b": b, "offsets": offsets},
             {"torch._grouped_mm": lambda: torch._grouped_mm(a, b, offs=offsets)},
-            lambda: torch.cat([a[i:j].float() @ w.float() for (i, j), w in zip(pairwise([0, *ends]), b, strict=True)]),
+            lambda: torch.cat(
+                [
+                    a[i:j].float() @ w.float()
+                    for (i, j), w in zip(pairwise([0, *ends]), b, strict=True)
+                ]
+            ),
         )
 
     footprint = 2 * (tokens * k + experts * n * k + tokens * n)
-    return Problem(f"E{experts} {tokens}x{n}x{k}", 2 * tokens * n * k, footprint, k, torch.bfloat16, make)
+    return Problem(
+        f"E{experts} {tokens}x{n}x{k}", 2 * tokens * n * k, footprint, k, torch.bfloat16, make
+    )
 
 
 def ragged(groups: int, top: int) -> Problem:
@@ -131,18 +152,34 @@ def ragged(groups: int, top: int) -> Problem:
             prepared=True,
         )
 
-    flops, footprint = sum(2 * m * n * k for m, n, k in shapes), sum(2 * (m * k + n * k + m * n) for m, n, k in shapes)
+    flops, footprint = (
+        sum(2 * m * n * k for m, n, k in shapes),
+        sum(2 * (m * k + n * k + m * n) for m, n, k in shapes),
+    )
     return Problem(f"{groups} groups up to {top}", flops, footprint, top, torch.bfloat16, make)
 
 
-def conv(n: int, groups: int, c: int, k: int, size: int, taps: int, stride: int = 1, dims: int = 2) -> Problem:
+def conv(
+    n: int, groups: int, c: int, k: int, size: int, taps: int, stride: int = 1, dims: int = 2
+) -> Problem:
     layout = torch.channels_last if dims == 2 else torch.channels_last_3d
-    peer = partial(F.conv2d if dims == 2 else F.conv3d, stride=stride, padding=taps // 2, groups=groups)
+    peer = partial(
+        F.conv2d if dims == 2 else F.conv3d, stride=stride, padding=taps // 2, groups=groups
+    )
 
     def make() -> Calls:
-        x = _random(n, groups * c, *[size] * dims, dtype=torch.half).contiguous(memory_format=layout)
-        w = _random(groups * k, c, *[taps] * dims, dtype=torch.half).contiguous(memory_format=layout)
-        return Calls(hw.conv, {"x": x, "w": w, **peer.keywords}, {"cuDNN": lambda: peer(x, w)}, lambda: _plainly(peer, x, w))
+        x = _random(n, groups * c, *[size] * dims, dtype=torch.half).contiguous(
+            memory_format=layout
+        )
+        w = _random(groups * k, c, *[taps] * dims, dtype=torch.half).contiguous(
+            memory_format=layout
+        )
+        return Calls(
+            hw.conv,
+            {"x": x, "w": w, **peer.keywords},
+            {"cuDNN": lambda: peer(x, w)},
+            lambda: _plainly(peer, x, w),
+        )
 
     outputs, depth = n * groups * k * ((size - 1) // stride + 1) ** dims, c * taps**dims
     footprint = 2 * (n * groups * c * size**dims + groups * k * depth + outputs)

@@ -43,7 +43,9 @@ class Replay:
 
 def side_by_side(replays: dict[str, Replay], rounds: int = 7) -> dict[str, float]:
     """Medians. The contestants take turns, so that all see the same clocks and temperature."""
-    times = [{name: replay.microseconds() for name, replay in replays.items()} for _ in range(rounds)]
+    times = [
+        {name: replay.microseconds() for name, replay in replays.items()} for _ in range(rounds)
+    ]
     return {name: statistics.median(turn[name] for turn in times) for name in replays}
 
 

@@ -1,73 +1,131 @@
 // Convolution with so few channels in a group that a matrix tile would be mostly padding.
 //
 // Groups have as many outputs as inputs, and neighbouring groups merge into one vector of channels.
-// A thread computes that vector for a run of pixels along a line, with weights from LDS.
+// A workgroup keeps the weights of a block of vectors in LDS. A thread computes one vector for a
+// run of pixels along a line, and then moves on to another run.
 #include "epilogue/program.h"
 
 constexpr int kChannels = kVector / HW_MERGED_GROUPS;  // of one group
 constexpr int kRun = HW_RUN;
-constexpr int kBlockVectors = HW_BLOCK_VECTORS;  // a workgroup's share of the channels
-// If not 0, the filter is this wide and has stride and dilation 1: a run shares its inputs.
-constexpr int kSlidingWidth = HW_SLIDING_WIDTH;
+constexpr int kSlide = 3;  // neighbouring taps that share the inputs of a run
+constexpr bool k3x3 = HW_FILTER_3X3;
 constexpr Type kInput = Type::HW_A_TYPE;
+constexpr int kWeightsStart = kThreads * sizeof(Floats);  // after the program's slots
 
-// For each tap, LDS holds [input channel][half of a vector][vector of the block] chunks.
-constexpr int kTapBytes = kChannels * kBlockVectors * sizeof(Floats);
-constexpr int kTapsInLds = HW_LDS_BYTES / kTapBytes;
+// LDS holds chunks of fp32 as [tap][input channel][half of a vector][vector of the block].
+struct Weights {
+  int block_vectors, vector;
 
-DEVICE int weights_at(int tap, int channel, int half, int vector) {
-  return tap * kTapBytes + ((channel * 2 + half) * kBlockVectors + vector) * kChunkBytes;
-}
+  DEVICE int offset(int tap, int channel, int half) const {
+    return kWeightsStart +
+           (((tap * kChannels + channel) * 2 + half) * block_vectors + vector) * kChunkBytes;
+  }
 
-DEVICE void stage_weights(const DirectConvArguments& arguments, int first_channel, int first_tap,
-                          int taps) {
-  const int channels = arguments.geometry.channels.value;
+  // sums[p] += weights * inputs[p], each group of the vector by itself.
+  DEVICE void multiply(Floats (&sums)[kRun], const Floats* inputs, int tap) const {
+    UNROLL for (int c = 0; c < kChannels; ++c) {
+      Floats weights;
+      weights.lo = lds_read<Vec<float, 4>>(offset(tap, c, 0));
+      weights.hi = lds_read<Vec<float, 4>>(offset(tap, c, 1));
+      UNROLL for (int p = 0; p < kRun; ++p) {
+        UNROLL for (int i = 0; i < kVector; ++i) {
+          sums[p][i] += weights[i] * inputs[p][i / kChannels * kChannels + c];
+        }
+      }
+    }
+  }
+};
+
+DEVICE void stage_weights(const DirectConvArguments& arguments, int first_channel) {
+  const int vectors = arguments.block_vectors.value, last = arguments.geometry.channels.value - 1;
   const i64* strides = arguments.weight_strides;
-  constexpr u32 kOutputs = kBlockVectors * kVector;
-  barrier();
-  _Pragma("unroll 4") for (u32 i = thread_id(); i < taps * kChannels * kOutputs; i += kThreads) {
-    const u32 input = i % kChannels, output = i / kChannels % kOutputs,
-              tap = i / kChannels / kOutputs;
-    const u16 raw =
-        load<u16>(arguments.weights + min(first_channel + output, channels - 1) * strides[0] +
-                  (first_tap + tap) * strides[1] + input * strides[2]);
-    lds_write(weights_at(tap, input, output / 4 % 2, output / kVector) + output % 4 * 4,
+  _Pragma("unroll 4") for (u32 i = thread_id();
+                           i < arguments.taps.value * kChannels * kVector * vectors;
+                           i += kThreads) {
+    u32 output = i / kChannels;
+    const u32 input = i % kChannels, tap = peel(output, arguments.taps);
+    const u16 raw = load<u16>(arguments.weights + min(first_channel + output, last) * strides[0] +
+                              tap * strides[1] + input * strides[2]);
+    const Weights weights{vectors, int(output / kVector)};
+    lds_write(weights.offset(tap, input, output / 4 % 2) + output % 4 * 4,
               widen(Vec<u16, kVector>(raw), kInput).x);
   }
   barrier();
 }
 
-// sums[p] += weights(tap) * inputs[p], each group of the vector by itself.
-DEVICE void multiply_tap(Floats (&sums)[kRun], const Floats* inputs, int tap, int vector) {
-  UNROLL for (int c = 0; c < kChannels; ++c) {
-    Floats weights;
-    weights.lo = lds_read<Vec<float, 4>>(weights_at(tap, c, 0, vector));
-    weights.hi = lds_read<Vec<float, 4>>(weights_at(tap, c, 1, vector));
-    UNROLL for (int p = 0; p < kRun; ++p) {
-      UNROLL for (int i = 0; i < kVector; ++i) {
-        sums[p][i] += weights[i] * inputs[p][i / kChannels * kChannels + c];
+// One line of the input, as a run sees it. A line of padding has no width.
+struct Line {
+  Address start;
+  i64 stride;
+  u32 first, width;
+
+  template <int Count>
+  DEVICE void read(Floats (&inputs)[Count], int from, int step) const {
+    Address at = start + from * stride;
+    UNROLL for (int p = 0; p < Count; ++p, at += step * stride) {
+      inputs[p] =
+          widen(load<Vec<u16, kVector>>(or_zeros(first + from + p * step < width, at)), kInput);
+    }
+  }
+
+  DEVICE void slide(Floats (&sums)[kRun], const Weights& weights, int from, int tap) const {
+    Floats inputs[kRun + kSlide - 1];
+    read(inputs, from, 1);
+    UNROLL for (int x = 0; x < kSlide; ++x) weights.multiply(sums, inputs + x, tap + x);
+  }
+};
+
+DEVICE void convolve_run(Floats (&sums)[kRun], const Geometry& geometry, const Weights& weights,
+                         Address image, int z, int y, int x) {
+  const auto& [depth, height, width] = geometry.axes;
+  const auto line_at = [&](int tap_z, int tap_y) {
+    const int in_z = z * depth.stride - depth.padding + tap_z * depth.dilation.value;
+    const int in_y = y * height.stride - height.padding + tap_y * height.dilation.value;
+    const int in_x = x * width.stride - width.padding;
+    const bool inside = u32(in_z) < u32(depth.input) && u32(in_y) < u32(height.input);
+    return Line{
+        image + in_z * depth.input_stride + in_y * height.input_stride + in_x * width.input_stride,
+        width.input_stride, u32(in_x), inside ? u32(width.input) : 0};
+  };
+  if constexpr (k3x3) {
+    UNROLL for (int tap_y = 0; tap_y < 3; ++tap_y) line_at(0, tap_y).slide(sums, weights, 0,
+                                                                           3 * tap_y);
+  } else {
+    const int taps = width.filter.value, slid = width.stride * width.dilation.value == 1 ? taps : 0;
+    ROLLED for (u32 i = 0; i < depth.filter.value * height.filter.value; ++i) {
+      u32 tap_z = i;
+      const u32 tap_y = peel(tap_z, height.filter);
+      const Line line = line_at(tap_z, tap_y);
+      int tap = 0;
+      ROLLED for (; kChannels <= 2 && tap + kSlide <= slid; tap += kSlide)
+          line.slide(sums, weights, tap, i * taps + tap);
+      ROLLED for (; tap < taps; ++tap) {
+        Floats inputs[kRun];
+        line.read(inputs, tap * width.dilation.value, width.stride);
+        weights.multiply(sums, inputs, i * taps + tap);
       }
     }
   }
 }
 
-// Adds one line of the filter. `first` is where the run's first window starts on the input's line.
-DEVICE void multiply_line(Floats (&sums)[kRun], Address line, const Axis& width, int first, int tap,
-                          int vector) {
-  const auto input_at = [&](int x) {
-    const Address from = or_zeros(u32(x) < u32(width.input), line + x * width.input_stride);
-    return widen(load<Vec<u16, kVector>>(from), kInput);
-  };
-  if constexpr (kSlidingWidth) {
-    Floats inputs[kRun + kSlidingWidth - 1];
-    UNROLL for (int p = 0; p < kRun + kSlidingWidth - 1; ++p) inputs[p] = input_at(first + p);
-    UNROLL for (int x = 0; x < kSlidingWidth; ++x) multiply_tap(sums, inputs + x, tap + x, vector);
-  } else {
-    ROLLED for (u32 x = 0; x < width.filter.value; ++x, first += width.dilation) {
-      Floats inputs[kRun];
-      UNROLL for (int p = 0; p < kRun; ++p) inputs[p] = input_at(first + p * width.stride);
-      multiply_tap(sums, inputs, tap + x, vector);
+DEVICE void write_run(const DirectConvArguments& arguments, const Floats (&sums)[kRun],
+                      Patch<1> patch, int pixels) {
+  const Tensor& out = arguments.tensors[0];
+  if (out.vectors && !arguments.program.length &&
+      arguments.geometry.channels.value % kVector == 0 && Type(out.type) == kInput) {
+    const Address first = address_of(out, 0, patch.rows[0], patch.col);
+    UNROLL for (int p = 0; p < kRun; ++p) {
+      store_if(p < pixels, first + p * out.row_stride,
+               bits_as<Chunk>(round_to_16_bits(sums[p], kInput)));
     }
+    return;
+  }
+  const int slots = wave_id() * Slots<1>::kWaveBytes;
+  ROLLED for (int p = 0; p < kRun; ++p, ++patch.rows[0].pixel) {
+    Values<1> values;
+    with_constant<0, kRun>(p, [&]<int P>() { values.vector[0] = sums[P]; });
+    run_program(arguments.program, arguments.tensors, patch, p < pixels, slots, lane_id(), values);
+    if (p < pixels) write_patch(patch, out, values.vector[0]);
   }
 }
 
@@ -75,43 +133,31 @@ DEVICE void direct_conv(const DirectConvArguments& arguments) {
   await_previous_kernel();
   const Geometry& geometry = arguments.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  const int channels = geometry.channels.value;
+  u32 turn = workgroup_id(), own_run = thread_id();
+  const int first_channel =
+      peel(turn, arguments.channel_blocks) * arguments.block_vectors.value * kVector;
+  const Weights weights{int(arguments.block_vectors.value),
+                        int(peel(own_run, arguments.block_vectors))};
+  const int channel = first_channel + weights.vector * kVector,
+            channels_left = geometry.channels.value - channel;
+  const u32 runs_per_turn = kThreads / arguments.block_vectors;
+  stage_weights(arguments, first_channel);
 
-  u32 rest = workgroup_id();
-  const int first_channel = peel(rest, arguments.channel_blocks) * kBlockVectors * kVector;
-  const int vector = thread_id() % kBlockVectors, channel = first_channel + vector * kVector;
-  rest = rest * (kThreads / kBlockVectors) + thread_id() / kBlockVectors;
-  const bool working = rest < arguments.runs && channel < channels;
-  const int x = peel(rest, arguments.runs_per_line) * kRun;
-  const int y = peel(rest, height.output), z = peel(rest, depth.output);
-  const Address image = arguments.input + rest * geometry.image_stride + channel * sizeof(u16);
-
-  Floats sums[kRun] = {};
-  const int lines = depth.filter.value * height.filter.value,
-            lines_in_lds = kTapsInLds / width.filter;
-  ROLLED for (int first = 0; first < lines; first += lines_in_lds) {
-    const int count = min(lines_in_lds, lines - first);
-    stage_weights(arguments, first_channel, first * width.filter.value, count * width.filter.value);
-    ROLLED for (int i = 0; working && i < count; ++i) {
-      u32 tap_z = first + i;
-      const u32 in_y =
-          y * height.stride - height.padding + peel(tap_z, height.filter) * height.dilation;
-      const u32 in_z = z * depth.stride - depth.padding + tap_z * depth.dilation;
-      if (in_y >= u32(height.input) || in_z >= u32(depth.input)) continue;
-      multiply_line(sums, image + in_z * depth.input_stride + in_y * height.input_stride, width,
-                    x * width.stride - width.padding, i * width.filter.value, vector);
+  ROLLED for (; turn * runs_per_turn < arguments.runs;
+              turn += workgroup_count() / arguments.channel_blocks) {
+    u32 image = turn * runs_per_turn + own_run;
+    const bool working = own_run < runs_per_turn && image < arguments.runs && channels_left > 0;
+    const int x = peel(image, arguments.runs_per_line) * kRun;
+    const int y = peel(image, height.output), z = peel(image, depth.output);
+    Floats sums[kRun] = {};
+    if (working) {
+      convolve_run(sums, geometry, weights,
+                   arguments.input + image * geometry.image_stride + channel * sizeof(u16), z, y,
+                   x);
     }
-  }
-
-  barrier();
-  const int slots = wave_slots<1>(0, wave_id()) + lane_id() * kChunkBytes;
-  const u32 pixel = (z * height.output.value + y) * width.output.value + x;
-  ROLLED for (int p = 0; working && p < min(kRun, width.output.value - x); ++p) {
-    Values<1> values;
-    with_constant<0, kRun>(p, [&]<int P>() { values.vector[0] = sums[P]; });
-    const Patch<1> patch{0, {{rest, pixel + p}}, channel, min(channels - channel, kVector)};
-    run_program(arguments.program, arguments.tensors, patch, slots, values);
-    patch.write(arguments.tensors[0], 0, values.vector[0]);
+    const u32 pixel = (z * height.output.value + y) * width.output.value + x;
+    write_run(arguments, sums, {0, {{image, pixel}}, channel, min(channels_left, kVector)},
+              working ? width.output.value - x : 0);
   }
 }
 

@@ -3,15 +3,16 @@
 
 DEVICE void map(const MapArguments& arguments) {
   await_previous_kernel();
-  const int slots = wave_slots<1>(0, wave_id()) + lane_id() * kChunkBytes;
+
   u32 rest = workgroup_id() * kThreads + thread_id();
-  if (rest >= arguments.vectors) return;
+  const bool inside = rest < arguments.vectors;
   const int col = peel(rest, arguments.vectors_per_row) * kVector;
   const u32 pixel = peel(rest, arguments.pixels), image = peel(rest, arguments.images);
   const Patch<1> patch{rest, {{image, pixel}}, col, min(arguments.n - col, kVector)};
   Values<1> values{};
-  run_program(arguments.program, arguments.tensors, patch, slots, values);
-  patch.write(arguments.tensors[0], 0, values.vector[0]);
+  const int slots = wave_id() * Slots<1>::kWaveBytes;
+  run_program(arguments.program, arguments.tensors, patch, inside, slots, lane_id(), values);
+  if (inside) write_patch(patch, arguments.tensors[0], values.vector[0]);
 }
 
 KERNEL(MapArguments, map)

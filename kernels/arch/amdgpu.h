@@ -17,14 +17,21 @@ DEVICE u32 workgroup_id() { return __builtin_amdgcn_workgroup_id_x(); }
 DEVICE u32 workgroup_count() { return __builtin_amdgcn_grid_size_x() / kThreads; }
 DEVICE int from_first_lane(int value) { return __builtin_amdgcn_readfirstlane(value); }
 
+DEVICE u32 from_lane(u32 value, u32 lane) { return __builtin_amdgcn_ds_bpermute(4 * lane, value); }
+
 // A table that an earlier kernel or the host wrote. Saying so lets scalar loads read it.
 template <class T>
 DEVICE const T* constant_table(Address at) {
   return (const T*)(const __attribute__((address_space(4))) T*)at;
 }
 
+// A kernel that does not know its need of LDS when it is compiled is told at launch.
 DEVICE char* lds() {
-  static __attribute__((shared, aligned(16))) char memory[HW_LDS_BYTES ? HW_LDS_BYTES : 1];
+#if HW_LDS_BYTES
+  static __attribute__((shared, aligned(16))) char memory[HW_LDS_BYTES];
+#else
+  extern __attribute__((shared, aligned(16))) char memory[];
+#endif
   return memory;
 }
 

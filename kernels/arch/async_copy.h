@@ -17,20 +17,25 @@ struct PhaseBarrier {
                  : "memory");
   }
 
-  // Arrives when the `copy_piece`s of this thread so far have landed.
+  // Arrives when the `copy_to_lds` of this thread so far have landed.
   DEVICE void arrive_after_pieces() const {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
   }
 
-  // Arrives at the same barrier of one workgroup of the cluster.
-  DEVICE void arrive_in(int rank) const {
+  // A warp's first lanes each arrive at this barrier in one workgroup of the cluster.
+  DEVICE void arrive_in_each_workgroup(int lane) const {
     if constexpr (kCluster == 1) {
-      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+      asm volatile(
+          "{ .reg .pred first; setp.eq.u32 first, %1, 0;\n"
+          "  @first mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address),
+          "r"(lane)
+          : "memory");
     } else {
       asm volatile(
-          "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
-          "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
-          "r"(rank)
+          "{ .reg .b32 remote; .reg .pred first; setp.lt.u32 first, %1, %2;\n"
+          "  @first mapa.shared::cluster.u32 remote, %0, %1;\n"
+          "  @first mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
+          "r"(lane), "n"(kCluster)
           : "memory");
     }
   }
@@ -83,13 +88,6 @@ DEVICE void copy_box(int to, const TensorMap& map, int inner, int outer, int bat
   else
     COPY_BOX("", "");
 #undef COPY_BOX
-}
-
-template <int Bytes>
-DEVICE void copy_piece(int to, Address from) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(lds_address(to)), "l"(from),
-               "n"(Bytes)
-               : "memory");
 }
 
 // With 0, a warpgroup keeps the registers that it was launched with.

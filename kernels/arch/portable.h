@@ -6,6 +6,20 @@ DEVICE u32 cluster_id() { return workgroup_id(); }
 DEVICE u32 cluster_count() { return workgroup_count(); }
 DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(Address) {}
+DEVICE void reconverge() {}
+
+DEVICE void store_if(bool wanted, Address to, Chunk value) {
+  if (wanted) *(GLOBAL Chunk*)to = value;
+}
+
+// Other waves run during one's epilogue, so it is not worth a second, unrolled copy.
+constexpr bool kUnrollsPlainOutput = false;
+
+template <int Bytes>
+DEVICE void copy_to_lds(int to, Address from) {
+  lds_write(to, *(const GLOBAL Vec<u32, Bytes / 4>*)from);
+}
+DEVICE void await_copies() {}
 
 // To nearest even. Most targets have no instruction for it.
 DEVICE Vec<u16, 8> round_to_bf16(Vec<float, 8> values) {

@@ -15,6 +15,7 @@ DEVICE int thread_id() { return hw_simulator->thread; }
 DEVICE u32 workgroup_id() { return hw_simulator->workgroup[0]; }
 DEVICE u32 workgroup_count() { return hw_simulator->grid[0]; }
 DEVICE int from_first_lane(int value) { return hw_simulator->shuffle(value, 0); }
+DEVICE u32 from_lane(u32 value, u32 lane) { return hw_simulator->shuffle(value, lane); }
 
 template <class T>
 DEVICE const T* constant_table(Address at) {

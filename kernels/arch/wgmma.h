@@ -12,7 +12,7 @@ static_assert(kTileKBytes == kLineBytes);
 // Sum i of a lane is at row lane / 4 + 8 * (i / 2 % 2), column 8 * (i / 4) + 2 * (lane % 4) + i
 // % 2.
 constexpr int kSums = kWaveN / 2;
-using Sums = u32[kSums];
+using Sums = float[kSums];  // the bits of int32 sums, for int8
 
 // An operand in LDS is lines of 128 bytes, whose chunks are swizzled by the line's number. Along K
 // a line is one row. Across K it is 64 rows at one k, and each 64 rows follow the last.
@@ -34,7 +34,7 @@ DEVICE u64 operand(int lds_offset, int step) {
 #define REGISTERS_192 REGISTERS_160 ", %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97"
 #define REGISTERS_224 REGISTERS_192 ", %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113"
 #define REGISTERS_256 REGISTERS_224 ", %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, %129"
-#define FOUR_FROM(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
+#define FOUR_FROM(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define SUMS_FROM(i) FOUR_FROM(i), FOUR_FROM(i + 4), FOUR_FROM(i + 8), FOUR_FROM(i + 12)
 #define SUMS_32 SUMS_FROM(0)
 #define SUMS_64 SUMS_32, SUMS_FROM(16)

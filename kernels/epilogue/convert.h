@@ -59,7 +59,9 @@ DEVICE Floats widen(Vec<u32, kVector> raw, Type type) {
 
 DEVICE Floats widen(Vec<u16, kVector> raw, Type type) {
   if (type == Type::fp16) return convert<float>(bits_as<Vec<_Float16, kVector>>(raw));
-  return bits_as<Floats>(convert<u32>(raw) << 16);
+  const Chunk pairs = bits_as<Chunk>(raw);
+  return bits_as<Floats>(
+      __builtin_shufflevector(pairs << 16, pairs & 0xffff0000u, 0, 4, 1, 5, 2, 6, 3, 7));
 }
 
 DEVICE float widen(u8 byte, Type type) {

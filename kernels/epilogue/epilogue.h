@@ -1,11 +1,13 @@
-// From accumulators to the output. Each wave works alone, on one slab of 16 rows at a time.
+// From accumulators to the output. Each wave works alone, on one slab at a time.
 //
-// Matrix instructions leave sums in an order that stores badly, so a slab goes through LDS, in
-// fp32, and comes back as runs of neighbouring columns. The loop over slabs stays rolled: this is
-// most of a kernel's code, and it is there once.
+// Matrix instructions leave sums in an order that stores badly, so a slab goes through LDS and
+// comes back as runs of neighbouring columns. The loop over slabs stays rolled: this is most of a
+// kernel's code, and it is there once.
 #pragma once
 #include "epilogue/partials.h"
+#include "epilogue/plain.h"
 #include "epilogue/program.h"
+#include "epilogue/slab.h"
 
 struct MatrixRows {
   DEVICE Row operator()(u32 row) const { return {0, row}; }
@@ -16,47 +18,6 @@ struct ImageRows {
   DEVICE Row operator()(u32 row) const {
     const u32 pixel = peel(row, pixels);
     return {row, pixel};
-  }
-};
-
-template <class Tile>
-struct Slab {
-  static constexpr int kRows = 16, kCols = Tile::kSlabCols, kVectors = Tile::kLaneVectors;
-  static constexpr u32 kLanesPerRow = kCols / kVector;
-
-  int staging;  // this wave's part of LDS
-  u32 lane;
-  int row, col;    // in the output
-  int rows, cols;  // how many are inside it; either may be more than the slab has
-
-  DEVICE int lane_row(int v) const { return lane / kLanesPerRow + v * (kWave / kLanesPerRow); }
-  DEVICE int lane_col() const { return lane % kLanesPerRow * kVector; }
-  DEVICE bool lane_inside() const { return lane_row(0) < rows && lane_col() < cols; }
-
-  // Chunks are swizzled by row, so that neither side has bank conflicts.
-  DEVICE int offset(u32 r, u32 c) const {
-    const u32 twist = kVectors == 1 ? r / (32 / kCols) : r * 2 + r % 2;
-    return staging + ((r * kCols + c) * 4 ^ twist % (kCols / 4) * kChunkBytes);
-  }
-
-  DEVICE Values<kVectors> read() const {
-    Values<kVectors> values;
-    wave_barrier();
-    UNROLL for (int v = 0; v < kVectors; ++v) {
-      values.vector[v].lo = lds_read<Vec<float, 4>>(offset(lane_row(v), lane_col()));
-      values.vector[v].hi = lds_read<Vec<float, 4>>(offset(lane_row(v), lane_col() + 4));
-    }
-    wave_barrier();
-    return values;
-  }
-
-  DEVICE void write(const Values<kVectors>& values) const {
-    wave_barrier();
-    UNROLL for (int v = 0; v < kVectors; ++v) {
-      lds_write<Vec<float, 4>>(offset(lane_row(v), lane_col()), values.vector[v].lo);
-      lds_write<Vec<float, 4>>(offset(lane_row(v), lane_col() + 4), values.vector[v].hi);
-    }
-    wave_barrier();
   }
 };
 
@@ -72,96 +33,105 @@ struct Epilogue {
     constexpr int kRows = Tile::kSlabs / Tile::kSlabsPerRow * 16, kLineBytes = 128;
     ROLLED for (u32 rest = program.streamed_tensors; rest; rest &= rest - 1) {
       const Tensor& tensor = work.problem->tensors[__builtin_ctz(rest)];
-      const int line_cols = kLineBytes / size_of(Type(tensor.type));
-      ROLLED for (u32 i = lane_id(); i / kRows * line_cols < kWaveN; i += kWave) {
-        const int row = work.row + tile.row + i % kRows / 16 * Tile::kSlabRowStep + i % 16;
-        const int col = work.col + tile.col + i / kRows * line_cols;
-        if (row >= work.rows_end || col >= work.problem->n) continue;
-        prefetch(address_of(tensor, work.batch, row_of(row), col));
+      const int line_cols = size_of(Type(tensor.type)) == 2 ? kLineBytes / 2 : kLineBytes / 4;
+      const int lane = lane_id(),
+                row = work.row + tile.row + lane % kRows / 16 * Tile::kSlabRowStep + lane % 16;
+      ROLLED for (int first = 0; first < kWaveN; first += kWave / kRows * line_cols) {
+        const int col = work.col + tile.col + min(first + lane / kRows * line_cols, kWaveN - 1);
+        prefetch(address_of(tensor, work.batch, row_of(min(row, work.rows_end - 1)),
+                            min(col, work.problem->n - 1)));
       }
     }
   }
 
   template <class Tile>
-  DEVICE void finish(const Tile& tile, const Work& work) const {
-    constexpr int kVectors = Tile::kLaneVectors;
+  DEVICE void finish(Tile& tile, const Work& work) const {
+    if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n) return;
+    if (program.adds_atomically || reduce(tile, reduction, work, opaque(thread_id()) % u32(kWave)))
+      store(tile, work);
+  }
+
+  template <class Tile>
+  DEVICE void store(const Tile& tile, const Work& work) const {
     const int row = work.row + tile.row, col = work.col + tile.col, n = work.problem->n;
-    if (row >= work.rows_end || col >= n) return;
     const u32 lane = opaque(thread_id()) % u32(kWave);
-    const int staging = wave_slots<kVectors>(Tile::kStagingStart, tile.wave_in_workgroup());
 
-    Partials<Tile> partials(reduction, work, tile.wave, lane);
-    for (;;) {
-      const bool final = partials.complete() || program.adds_atomically;
-      ROLLED for (int s = 0; s < Tile::kSlabs; ++s) {
-        Slab<Tile> slab{staging, lane, row + s / Tile::kSlabsPerRow * Tile::kSlabRowStep,
-                        col + s % Tile::kSlabsPerRow * Tile::kSlabCols};
-        slab.rows = work.rows_end - slab.row;
-        slab.cols = n - slab.col;
-        if (slab.rows <= 0 || slab.cols <= 0) continue;
-
-        Values<kVectors> values{};
-        if (partials.in_registers()) {
-          tile.unload(s, lane,
-                      [&](int r, int c, auto sums) { lds_write(slab.offset(r, c), sums); });
-          values = slab.read();
-        } else if (slab.lane_inside()) {
-          values = partials.sum(s);
+    const auto slab_at = [&](u32 index) {
+      const int r = row + index / Tile::kSlabsPerRow * Tile::kSlabRowStep;
+      const int c = col + index % Tile::kSlabsPerRow * Tile::kSlabCols;
+      const int staging = Tile::kStagingStart + tile.wave_in_workgroup() * Slab<Tile>::kBytes;
+      return Slab<Tile>{staging, lane, r, c, work.rows_end - r, n - c};
+    };
+    if constexpr (kUnrollsPlainOutput && kInput != Type::int8) {
+      if (const Tensor out = work.problem->tensors[0]; out.plain) {
+        const float factor =
+            work.zeroed ? 0 : plain_factor(program, work.problem->tensors, work.batch);
+        UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
+          const Slab<Tile> slab = slab_at(s);
+          const Address corner =
+              address_of(out, work.batch, {0, u32(slab.row)}, 0) + slab.col * 2ll;
+          write_plain(tile, slab, s, factor, out,
+                      [&](u32 r) { return corner + r * out.row_stride; });
         }
-        if (final)
-          write(slab, work, values);
-        else if (slab.lane_inside())
-          partials.store(s, values);
+        return;
       }
-      if (final || !partials.arrive()) return;
+    }
+    // The first slab is staged ahead of the loop, which can then use its registers.
+    slab_at(0).fill(tile, 0);
+    ROLLED for (int s = 0;;) {
+      Slab<Tile> slab = slab_at(s);
+      slab.lane = opaque(lane) % u32(kWave);
+      if (slab.rows > 0 && slab.cols > 0) write(slab, work);
+      if (++s == Tile::kSlabs) break;
+      slab.fill(tile, max(s, 1));
     }
   }
 
  private:
-  template <class Tile, int Vectors>
-  DEVICE void write(const Slab<Tile>& slab, const Work& work, Values<Vectors> values) const {
+  template <class Tile>
+  DEVICE void write(const Slab<Tile>& slab, const Work& work) const {
+    constexpr int kVectors = Slab<Tile>::kVectors;
     const Tensor* tensors = work.problem->tensors;
     const Tensor& out = tensors[0];
-    const bool in_vectors = out.vectors && (slab.cols >= slab.kCols || slab.cols % kVector == 0);
-    if (slab.lane_inside()) {
-      Patch<Vectors> patch{.batch = u32(work.batch),
-                           .col = slab.col + slab.lane_col(),
-                           .cols = min(slab.cols - slab.lane_col(), kVector)};
-      UNROLL for (int v = 0; v < Vectors; ++v) {
-        patch.rows[v] = row_of(slab.row + min(slab.lane_row(v), slab.rows - 1));
-        if (kInput == Type::int8 && Type(out.type) != Type::int32) {
-          values.vector[v] = convert<float>(bits_as<Vec<int, kVector>>(values.vector[v]));
-        }
-      }
-      if (!work.zeroed) {
-        run_program(program, tensors, patch, slab.staging + slab.lane * kChunkBytes, values);
-      }
-      UNROLL for (int v = 0; v < Vectors; ++v) {
-        if (in_vectors && slab.lane_row(v) < slab.rows)
-          patch.write_vector(out, v, values.vector[v]);
+    Values<kVectors> values = slab.read();
+    Patch<kVectors> patch{.batch = u32(work.batch),
+                          .col = slab.col + slab.lane_col(),
+                          .cols = min(slab.cols - slab.lane_col(), kVector)};
+    UNROLL for (int v = 0; v < kVectors; ++v) {
+      patch.rows[v] = row_of(slab.row + min(slab.lane_row(v), slab.rows - 1));
+      if (kInput == Type::int8 && Type(out.type) != Type::int32) {
+        values.vector[v] = convert<float>(bits_as<Vec<int, kVector>>(values.vector[v]));
       }
     }
-    if (!in_vectors) {
+    if (!work.zeroed)
+      run_program(program, tensors, patch, slab.lane_inside(), slab.staging, slab.lane, values);
+    if (out.vectors && (slab.cols >= slab.kCols || slab.cols % kVector == 0)) {
+      patch.write_vectors(out, values,
+                          [&](int v) { return slab.lane_row(v) < slab.rows && patch.cols > 0; });
+    } else {
       slab.write(values);
       write_elements(slab, work, out);
     }
-    wave_barrier();
   }
 
   // For odd strides, bytes and atomics. Neighbouring lanes still write neighbouring addresses.
   template <class Tile>
   DEVICE void write_elements(const Slab<Tile>& slab, const Work& work, const Tensor& out) const {
     const bool down = out.row_stride == size_of(Type(out.type)) && out.col_stride != out.row_stride;
-    ROLLED for (u32 i = slab.lane; i < slab.kRows * slab.kCols; i += kWave) {
+    ROLLED for (u32 first = 0; first < slab.kRows * slab.kCols; first += kWave) {
+      const u32 i = first + slab.lane;
       const int r = down ? i % slab.kRows : i / slab.kCols,
                 c = down ? i / slab.kRows : i % slab.kCols;
-      if (r >= slab.rows || c >= slab.cols) continue;
-      const Address to = address_of(out, work.batch, row_of(slab.row + r), slab.col + c);
-      const float value = lds_read<float>(slab.offset(r, c));
-      if (program.adds_atomically)
-        atomic_add(to, value);
-      else
-        write_element(to, Type(out.type), value);
+      if (r < slab.rows && c < slab.cols) {
+        const Address to = address_of(out, work.batch, row_of(slab.row + r), slab.col + c);
+        const float value = lds_read<float>(slab.offset(r, c));
+        if (program.adds_atomically)
+          atomic_add(to, value);
+        else
+          write_element(to, Type(out.type), value);
+      }
+      reconverge();
     }
+    wave_barrier();
   }
 };

@@ -4,99 +4,81 @@
 // The last to arrive sums them in rank order, so the bits never depend on who that was. In a tree
 // it then does the same one level up. A linear reduction is a tree of one level.
 #pragma once
-#include "epilogue/patch.h"
 #include "partitioners/work.h"
 
-template <class Tile>
-class Partials {
-  static constexpr int kVectors = Tile::kLaneVectors;
-  static constexpr int kSlabBytes = kVectors * sizeof(Floats) * kWave;
+// A counter without the tag holds whatever was there before, and is started at zero. The last
+// arrival takes the tag off again. So no launch needs its workspace cleared.
+class Counter {
   static constexpr int kCountBits = 20;
 
  public:
-  DEVICE Partials(const Reduction& reduction, const Work& work, int wave, int lane)
-      : reduction_(reduction), work_(work), wave_(wave), lane_(lane), rank_(work.rank) {}
+  DEVICE Counter(Address at, u64 tag) : at_(at), zero_(tag << kCountBits), seen_(atomic_load(at)) {}
 
-  // Whether what this wave holds, or is about to sum, covers all of K.
-  DEVICE bool complete() const { return span_ >= work_.contributors; }
-  DEVICE bool in_registers() const { return !members_; }
+  DEVICE bool stands_at(u32 count) const { return from_first_lane(seen_ == zero_ + count); }
 
-  DEVICE void store(int slab, const Values<kVectors>& values) const {
-    UNROLL for (int v = 0; v < kVectors; ++v) {
-      ::store<Vec<float, 4>>(address(rank_, slab, 2 * v), values.vector[v].lo);
-      ::store<Vec<float, 4>>(address(rank_, slab, 2 * v + 1), values.vector[v].hi);
-    }
-  }
-
-  DEVICE Values<kVectors> sum(int slab) const {
-    constexpr int kTogether = Tile::kPartialsInFlight;
-    Values<kVectors> total{};
-    ROLLED for (u32 first = 0; first < members_; first += kTogether) {
-      Values<kVectors> parts[kTogether] = {};
-      UNROLL for (int i = 0; i < kTogether; ++i) {
-        if (i && first + i >= members_) continue;
-        const u32 rank = rank_ + (first + i) * (span_ >> reduction_.fan_in_log2);
-        UNROLL for (int v = 0; v < kVectors; ++v) {
-          parts[i].vector[v].lo = load_coherent<Vec<float, 4>>(address(rank, slab, 2 * v));
-          parts[i].vector[v].hi = load_coherent<Vec<float, 4>>(address(rank, slab, 2 * v + 1));
-        }
-      }
-      UNROLL for (int i = 0; i < kTogether; ++i) {
-        UNROLL for (int v = 0; v < kVectors; ++v) add(total.vector[v], parts[i].vector[v]);
-      }
-    }
-    return total;
-  }
-
-  // Counts this wave in. Returns whether it came last, and so has the next sum to do.
-  DEVICE bool arrive() {
-    u32 stride;
-    do {
-      stride = span_;
-      span_ <<= reduction_.fan_in_log2;
-      rank_ &= ~(span_ - 1);
-      members_ = (min(span_, work_.contributors - rank_) + stride - 1) >> __builtin_ctz(stride);
-    } while (members_ == 1);
-
+  // Counts the wave in, after all that it has stored. Returns whether that made `count`.
+  DEVICE bool reaches(u32 count, u32 lane) const {
+    if (lane == 0 && (seen_ ^ zero_) >> kCountBits) atomic_replace(at_, seen_, zero_);
     release_to_device();
     wave_barrier();
-    bool last = false;
-    // The second member of a group never leads one, so its counter is free for this group.
-    if (lane_ == 0) last = count_in(reduction_.counters + index(rank_ + stride) * sizeof(u64));
-    if (!from_first_lane(last)) return false;
-    acquire_from_device();
-    return true;
+    return from_first_lane(lane == 0 && atomic_add(at_, u64(1)) + 1 == zero_ + count);
   }
+
+  DEVICE void retire() const { store(at_, u64(0)); }
 
  private:
-  // A counter without the tag holds whatever was there before, and is started at zero. The last
-  // arrival takes the tag off again. So no launch needs its workspace cleared.
-  DEVICE bool count_in(Address counter) const {
-    const u64 found = atomic_load(counter), zero = reduction_.tag << kCountBits;
-    if ((found ^ zero) >> kCountBits) atomic_replace(counter, found, zero);
-    if (atomic_add(counter, u64(1)) + 1 != zero + members_) return false;
-    ::store(counter, u64(0));
-    return true;
-  }
-
-  DEVICE static void add(Floats& total, Floats part) {
-    using Integers = Vec<u32, kVector>;
-    if (kInput == Type::int8)
-      total = bits_as<Floats>(bits_as<Integers>(total) + bits_as<Integers>(part));
-    else
-      total += part;
-  }
-
-  DEVICE u64 index(u32 rank) const { return u64(work_.slot + rank) * Tile::kWaves + wave_; }
-
-  DEVICE Address address(u32 rank, int slab, int chunk) const {
-    return reduction_.partials + (index(rank) * Tile::kSlabs + slab) * kSlabBytes +
-           u32(lane_ * kChunkBytes) + chunk * kWave * kChunkBytes;
-  }
-
-  const Reduction& reduction_;
-  const Work& work_;
-  const int wave_, lane_;
-  u32 rank_, span_ = 1;  // the contributors that this wave now stands for
-  u32 members_ = 0;      // the partials that it has to sum for them
+  Address at_;
+  u64 zero_, seen_;
 };
+
+// Returns whether this wave now holds the whole sum, and so has the output to write.
+template <class Tile>
+DEVICE bool reduce(Tile& tile, const Reduction& reduction, const Work& work, u32 lane) {
+  using Four = Vec<float, 4>;
+  constexpr int kRowBytes = kWave * kChunkBytes, kTogether = Tile::kPartialsInFlight;
+  const auto index = [&](u32 rank) { return u64(work.slot + rank) * Tile::kWaves + tile.wave; };
+  const auto partial = [&](u32 rank) {
+    return reduction.partials + index(rank) * (Tile::kChunks * kRowBytes) + lane * kChunkBytes;
+  };
+  const auto plus = [](Four a, Four b) {
+    return kInput == Type::int8 ? bits_as<Four>(bits_as<Chunk>(a) + bits_as<Chunk>(b)) : a + b;
+  };
+
+  ROLLED for (u32 level = 0; 1u << level < work.contributors; level += reduction.fan_in_log2) {
+    const u32 stride = 1u << level, span = stride << reduction.fan_in_log2;
+    const u32 rank = work.rank & -stride, leader = rank & -span;
+    const u32 end = min(leader + span, work.contributors),
+              members = (end - leader + stride - 1) >> level;
+    if (members == 1) continue;
+
+    // The second member of a group never leads one, so its counter is free for this group.
+    const Counter counter(reduction.counters + index(leader + stride) * sizeof(u64), reduction.tag);
+    // The first two terms of a sum commute, so either can stay in registers if it comes last.
+    const bool stays = rank <= leader + stride && counter.stands_at(members - 1);
+    if (!stays) {
+      const Address own = partial(rank);
+      UNROLL for (int c = 0; c < Tile::kChunks; ++c) store(own + c * kRowBytes, tile.chunk(c));
+      if (!counter.reaches(members, lane)) return false;
+      UNROLL for (int c = 0; c < Tile::kChunks; ++c) tile.set_chunk(c, 0);
+    }
+    counter.retire();
+    acquire_from_device();
+
+    ROLLED for (u32 first = leader; first < end; first += kTogether * stride) {
+      Four parts[kTogether][Tile::kChunks] = {};
+      UNROLL for (int i = 0; i < kTogether; ++i) {
+        const u32 member = first + i * stride;
+        if (member >= end || (stays && member == rank)) continue;
+        UNROLL for (int c = 0; c < Tile::kChunks; ++c) {
+          parts[i][c] = load_coherent<Four>(partial(member) + c * kRowBytes);
+          if (kTogether == 1) tile.set_chunk(c, plus(tile.chunk(c), parts[i][c]));
+        }
+      }
+      UNROLL for (int i = 0; kTogether > 1 && i < kTogether; ++i) {
+        UNROLL for (int c = 0; c < Tile::kChunks; ++c)
+            tile.set_chunk(c, plus(tile.chunk(c), parts[i][c]));
+      }
+    }
+  }
+  return true;
+}

@@ -41,15 +41,25 @@ struct Patch {
     return values;
   }
 
-  DEVICE void write_vector(const Tensor& tensor, int v, Floats values) const {
-    const Address to = address_of(tensor, batch, rows[v], col);
-    if (size_of(Type(tensor.type)) == 2)
-      return store(to, round_to_16_bits(values, Type(tensor.type)));
-    store(to, values.lo);
-    store(to + kChunkBytes, values.hi);
+  // `inside(v)` says which vectors to write.
+  DEVICE void write_vectors(const Tensor& tensor, const Values<Vectors>& values,
+                            auto inside) const {
+    const auto each = [&](auto write) {
+      UNROLL for (int v = 0; v < Vectors; ++v)
+          write(inside(v), address_of(tensor, batch, rows[v], col), values.vector[v]);
+    };
+    const auto rounded = [](Type type) {
+      return [=](bool wanted, Address to, Floats floats) {
+        store_if(wanted, to, bits_as<Chunk>(round_to_16_bits(floats, type)));
+      };
+    };
+    if (Type(tensor.type) == Type::fp16) return each(rounded(Type::fp16));
+    if (Type(tensor.type) == Type::bf16) return each(rounded(Type::bf16));
+    each([](bool wanted, Address to, Floats floats) {
+      store_if(wanted, to, bits_as<Chunk>(floats.lo));
+      store_if(wanted, to + kChunkBytes, bits_as<Chunk>(floats.hi));
+    });
   }
-
-  DEVICE void write(const Tensor& tensor, int v, Floats values) const;
 
  private:
   template <class Raw>
@@ -69,7 +79,13 @@ struct Patch {
       }
     }
     Values<Vectors> values;
-    UNROLL for (int v = 0; v < Vectors; ++v) values.vector[v] = widen(raw[v], Type(tensor.type));
+    const auto widen_all = [&](Type type) {
+      UNROLL for (int v = 0; v < Vectors; ++v) values.vector[v] = widen(raw[v], type);
+    };
+    if (sizeof(Raw) == 2)
+      Type(tensor.type) == Type::fp16 ? widen_all(Type::fp16) : widen_all(Type::bf16);
+    else
+      Type(tensor.type) == Type::fp32 ? widen_all(Type::fp32) : widen_all(Type::int32);
     return values;
   }
 };
@@ -84,11 +100,11 @@ DEVICE void write_element(Address to, Type type, float value) {
     store(to, round_to_8_bits(value, type));
 }
 
-template <int Vectors>
-DEVICE void Patch<Vectors>::write(const Tensor& tensor, int v, Floats values) const {
-  if (in_vectors(tensor)) return write_vector(tensor, v, values);
-  Address to = address_of(tensor, batch, rows[v], col);
-  ROLLED for (int i = 0; i < cols; ++i, to += tensor.col_stride, values = values.s12345670) {
+DEVICE void write_patch(const Patch<1>& patch, const Tensor& tensor, Floats values) {
+  if (patch.in_vectors(tensor))
+    return patch.write_vectors(tensor, {values}, [](int) { return true; });
+  Address to = address_of(tensor, patch.batch, patch.rows[0], patch.col);
+  ROLLED for (int i = 0; i < patch.cols; ++i, to += tensor.col_stride, values = values.s12345670) {
     write_element(to, Type(tensor.type), values.x);
   }
 }

@@ -3,18 +3,15 @@
 #include "epilogue/functions.h"
 #include "epilogue/patch.h"
 
-// Where a program keeps intermediate values: in LDS, side by side with the other lanes'.
+// Where a program keeps intermediate values. A wave has LDS for one value of each lane, so a
+// program that needs more runs in several turns, each with a part of the lanes.
 template <int Vectors>
 struct Slots {
-  static constexpr int kBytes = Vectors * sizeof(Floats) * kWave;  // of one slot of one wave
-  // With several vectors a lane, LDS has room for only two, and the third is kept in registers.
-  static constexpr int kInLds = Vectors == 1 ? 3 : 2;
+  static constexpr int kWaveBytes = Vectors * sizeof(Floats) * kWave;
 
-  int start;  // of this lane's first chunk
-  Values<Vectors> last;
+  int start, stride;  // of this lane's chunks
 
   DEVICE Values<Vectors> get(int slot) const {
-    if (kInLds < 3 && slot == kInLds) return last;
     Values<Vectors> values;
     UNROLL for (int v = 0; v < Vectors; ++v) {
       values.vector[v].lo = lds_read<Vec<float, 4>>(offset(slot, 2 * v));
@@ -23,8 +20,7 @@ struct Slots {
     return values;
   }
 
-  DEVICE void set(int slot, const Values<Vectors>& values) {
-    if (kInLds < 3 && slot == kInLds) return void(last = values);
+  DEVICE void set(int slot, const Values<Vectors>& values) const {
     UNROLL for (int v = 0; v < Vectors; ++v) {
       lds_write<Vec<float, 4>>(offset(slot, 2 * v), values.vector[v].lo);
       lds_write<Vec<float, 4>>(offset(slot, 2 * v + 1), values.vector[v].hi);
@@ -32,19 +28,13 @@ struct Slots {
   }
 
   DEVICE int offset(int slot, int chunk) const {
-    return start + slot * kBytes + chunk * kWave * kChunkBytes;
+    return start + (slot * 2 * Vectors + chunk) * stride;
   }
 };
 
-// The slots of the waves of a workgroup lie one after another from `base`.
 template <int Vectors>
-DEVICE int wave_slots(int base, int wave) {
-  return base + wave * Slots<Vectors>::kInLds * Slots<Vectors>::kBytes;
-}
-
-template <int Vectors>
-DEVICE void run_program(const Program& program, const Tensor* tensors, const Patch<Vectors>& patch,
-                        int slots_start, Values<Vectors>& values) {
+DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch<Vectors>& patch,
+                      Slots<Vectors> slots, Values<Vectors>& values) {
 #define EACH(expression)                       \
   UNROLL for (int v = 0; v < Vectors; ++v) {   \
     UNROLL for (int i = 0; i < kVector; ++i) { \
@@ -55,17 +45,19 @@ DEVICE void run_program(const Program& program, const Tensor* tensors, const Pat
   break
 #define OPERAND (step.factor * operand.vector[v][i])
 
-  Slots<Vectors> slots;
-  slots.start = slots_start;
   ROLLED for (int s = 0; s < program.length; ++s) {
     const Step step = program.steps[s];
     if (Op(step.op) < Op::keep) {
       Values<Vectors> operand;
-      UNROLL for (int v = 0; v < Vectors; ++v) operand.vector[v] = 1;
-      if (Source(step.source) == Source::tensor)
+      if (Source(step.source) == Source::tensor) {
         operand = patch.read(tensors[step.position]);
-      else if (Source(step.source) == Source::slot)
+      } else if (Source(step.source) == Source::slot) {
         operand = slots.get(step.position);
+      } else {
+        // Opaque, or the compiler would fill these registers on the other branches too.
+        UNROLL for (int v = 0; v < Vectors; ++v) operand.vector[v] =
+            bits_as<float>(opaque(bits_as<int>(1.f)));
+      }
       switch (Op(step.op)) {
         case Op::take: EACH(OPERAND);
         case Op::add: EACH(x + OPERAND);
@@ -94,4 +86,28 @@ DEVICE void run_program(const Program& program, const Tensor* tensors, const Pat
   }
 #undef EACH
 #undef OPERAND
+}
+
+// The whole wave calls this, and the lanes that are `active` compute. `lds` is the wave's slots.
+template <int Vectors>
+DEVICE void run_program(const Program& program, const Tensor* tensors, const Patch<Vectors>& patch,
+                        bool active, int lds, u32 lane, Values<Vectors>& values) {
+  const u32 lanes = kWave >> program.turns_log2;
+  ROLLED for (u32 first = 0; program.length && first < kWave; first += lanes) {
+    const Slots<Vectors> slots{int(lds + (lane - first) * kChunkBytes), int(lanes * kChunkBytes)};
+    if (active && lane - first < lanes) run_steps(program, tensors, patch, slots, values);
+    wave_barrier();
+  }
+}
+
+// For a program that only multiplies by numbers, some of which may be fp32 in memory.
+DEVICE float plain_factor(const Program& program, const Tensor* tensors, u32 batch) {
+  float factor = 1;
+  ROLLED for (int s = 0; s < program.length; ++s) {
+    const Step step = program.steps[s];
+    factor *= step.factor;
+    if (Source(step.source) == Source::tensor)
+      factor *= load<float>(address_of(tensors[step.position], batch, {}, 0));
+  }
+  return factor;
 }

@@ -26,19 +26,21 @@ class StreamK {
     const u32 iterations = shares.iterations.value;
     work = {.problem = &arguments_.problem, .rows_end = arguments_.problem.m, .contributors = 1};
     u32 tile;
-    if (position_ == end_ && next_worker_ >= shares.workers) return false;
+    if (!left_ && next_worker_ >= shares.workers) return false;
     if (next_worker_ < shares.whole_tiles) {
       tile = gather_by_die(next_worker_, shares.whole_tiles, arguments_.order.dies);
       work.end = iterations;
       next_worker_ += cluster_count();
     } else {
-      if (position_ == end_) start_share();
+      if (!left_) start_share();
+      if (position_ == end_) position_ = start_;
       u32 pool = worker_, in_pool = position_;
       const u32 worker = peel(pool, shares.pool_workers);
       work.begin = peel(in_pool, shares.iterations);
-      work.end = min(iterations, work.begin + (end_ - position_));
+      work.end = min(iterations, work.begin + min(left_, end_ - position_));
       const u32 tile_start = position_ - work.begin, first = worker_of(shares, tile_start);
       position_ += work.end - work.begin;
+      left_ -= work.end - work.begin;
       work.rank = worker - first;
       work.contributors = worker_of(shares, tile_start + iterations - 1) - first + 1;
       // Each next partial belongs to a later worker or a later tile, so their sum is unique.
@@ -56,12 +58,19 @@ class StreamK {
     u32 pool = worker_ = gather_by_die(next_worker_ - shares.whole_tiles,
                                        shares.workers - shares.whole_tiles, arguments_.order.dies);
     const u32 worker = peel(pool, shares.pool_workers);
-    position_ = share_start(shares, worker);
+    u32 start = start_ = share_start(shares, worker);
     end_ = share_start(shares, worker + 1);
+    left_ = end_ - start;
+    // The end of a tile that a share starts with is done last. Most workers are then at the same
+    // K at the same time, and find each other's loads in the cache.
+    position_ = start;
+    if (const u32 into_tile = peel(start, shares.iterations)) {
+      position_ = min(position_ - into_tile + shares.iterations.value, end_);
+    }
     next_worker_ += cluster_count();
   }
 
   const GemmArguments& arguments_;
   u32 next_worker_, worker_ = 0;
-  u32 position_ = 0, end_ = 0;  // what is left of the current share
+  u32 start_ = 0, end_ = 0, position_ = 0, left_ = 0;  // iterations of the current share
 };

@@ -1,7 +1,7 @@
 // Hopper's way through a kernel: one warpgroup fills a ring of stages, and the others multiply.
 // Both walk the same partitioner, so the next tile loads during this one's epilogue.
 #pragma once
-#include "epilogue/program.h"
+#include "epilogue/slab.h"
 #include "operands/boxed.h"
 #include "pipelines/lds_tile.h"
 #include "pipelines/warpgroup_tile.h"
@@ -31,24 +31,27 @@ struct Ring {
   }
 
   DEVICE static PhaseBarrier barrier_at(int index) {
-    const int first =
-        wave_slots<WarpgroupTile::kLaneVectors>(WarpgroupTile::kStagingStart, kConsumerWaves);
+    const int first = WarpgroupTile::kStagingStart + kConsumerWaves * Slab<WarpgroupTile>::kBytes;
     return {lds_address(first + index * PhaseBarrier::kBytes)};
   }
 };
 
 template <class Partitioner, class OperandA>
-DEVICE void produce(Partitioner partitioner, OperandA operand_a, u32 thread) {
+DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
+  const u32 thread = thread_id() % u32(wgmma::kThreads);
   Ring ring;
   for (Work work; partitioner.next(work);) {
     if (work.begin == work.end) continue;
     const auto a = operand_a(work, thread);
     const Boxed<kTileN, kBAlongK, kCluster> b(panel_of_b(work), work.listed);
+    const int bytes = work.problem->a.box_bytes + work.problem->b.box_bytes;
     ROLLED for (int tile = work.begin; tile < work.end; ++tile, ring.advance()) {
       ring.emptied().await(ring.phase ^ 1);
-      if (thread == 0) {
-        ring.filled().arrive_expecting(kGathers ? kBytesOfB : kStageBytes);
+      if (leads && elected()) {
+        ring.filled().arrive_expecting(bytes);
         b.fetch(tile, ring.start() + kBytesOfA, ring.filled());
+        if constexpr (!requires { typename decltype(a)::Share; })
+          a.fetch(tile, ring.start(), ring.filled());
       }
       if constexpr (requires { typename decltype(a)::Share; }) {
         using Share = typename decltype(a)::Share;
@@ -57,11 +60,9 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, u32 thread) {
         UNROLL for (int i = 0; i < Share::kPieces; ++i) {
           const int to =
               LdsTile<Share>::offset(share.row(0), share.k(0) * kElementBytes, Share{0}.row(i));
-          copy_piece<Share::kPieceBytes>(ring.start() + to, piece(i));
+          copy_to_lds<Share::kPieceBytes>(ring.start() + to, piece(i));
         }
         ring.filled().arrive_after_pieces();
-      } else {
-        a.fetch(tile, ring.start(), ring.filled());
       }
     }
   }
@@ -69,9 +70,7 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, u32 thread) {
 
 template <class Partitioner, class Epilogue>
 DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave) {
-  const auto release = [](PhaseBarrier emptied) {
-    if (lane_id() < kCluster) emptied.arrive_in(lane_id());
-  };
+  const auto release = [](PhaseBarrier emptied) { emptied.arrive_in_each_workgroup(lane_id()); };
   Ring ring;
   for (Work work; partitioner.next(work);) {
     WarpgroupTile tile(wave);
@@ -90,6 +89,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
     tile.drain();
     if (!WarpgroupTile::kPromotes && work.begin < work.end) release(previous);
     epilogue.finish(tile, work);
+    reconverge();
   }
 }
 
@@ -106,9 +106,8 @@ DEVICE void run(Partitioner partitioner, OperandA operand_a, const Epilogue& epi
 
   if (const int wave = wave_id(); wave >= kConsumerWaves) {
     release_registers<HW_PRODUCER_REGISTERS>();
-    const u32 thread = thread_id() % u32(wgmma::kThreads);
-    if (kGathers || thread == 0) produce(partitioner, operand_a, thread);
-    wave_barrier();
+    const bool leads = wave == kConsumerWaves;
+    if (kGathers || leads) produce(partitioner, operand_a, leads);
     // The other workgroup may still be arriving at this one's barriers.
     if (kCluster > 1) cluster_barrier();
   } else {

@@ -15,11 +15,12 @@ class WarpgroupTile {
 
  public:
   static constexpr int kWaves = kConsumerWaves * kCluster;
-  static constexpr int kLaneVectors = 2;
-  static constexpr int kSlabCols = 32;
+  static constexpr int kSlabCols = kWaveN % 64 ? 32 : 64;
   static constexpr int kSlabsPerRow = kWaveN / kSlabCols, kSlabs = kBlocks * kSlabsPerRow;
   static constexpr int kSlabRowStep = wgmma::kRows;
-  static constexpr int kPartialsInFlight = kBlocks * wgmma::kSums <= 64 ? 4 : 2;
+  static constexpr int kChunks = kBlocks * wgmma::kSums / 4;
+  static constexpr int kPartialsInFlight =
+      kChunks <= 8 ? 16 / kChunks * (kThreads == 256 && HW_WORKGROUPS_PER_CU == 1 ? 2 : 1) : 1;
   static constexpr int kStagingStart = kStages * kStageBytes;  // the loads never stop for it
   // fp8 sums keep only about 14 bits, so each stage's are added into fp32 by ordinary means.
   static constexpr bool kPromotes = kElementBytes == 1 && kInput != Type::int8;
@@ -33,6 +34,15 @@ class WarpgroupTile {
 
   DEVICE int wave_in_workgroup() const { return local_wave; }
 
+  DEVICE Vec<float, 4> chunk(int index) const {
+    const float* sums = &sums_[0][0] + 4 * index;
+    return {sums[0], sums[1], sums[2], sums[3]};
+  }
+
+  DEVICE void set_chunk(int index, Vec<float, 4> sums) {
+    UNROLL for (int i = 0; i < 4; ++i)(&sums_[0][0])[4 * index + i] = sums[i];
+  }
+
   // Starts on a stage. When it returns, all earlier stages are done with; if kPromotes, this too.
   DEVICE void multiply(int stage_start) {
     const int a = stage_start + u32(local_wave) / 4 * kWaveM * kTileKBytes,
@@ -45,10 +55,7 @@ class WarpgroupTile {
         wgmma::end_batch();
         wgmma::await_batches<0>();
         wgmma::pin(recent_);
-        UNROLL for (int i = 0; i < wgmma::kSums; ++i) {
-          sums_[block][i] =
-              bits_as<u32>(bits_as<float>(sums_[block][i]) + bits_as<float>(recent_[i]));
-        }
+        UNROLL for (int i = 0; i < wgmma::kSums; ++i) { sums_[block][i] += recent_[i]; }
       }
     } else {
       wgmma::begin_batch();
@@ -70,10 +77,10 @@ class WarpgroupTile {
   template <class Put>
   DEVICE void unload(int slab, u32 lane, Put put) const {
     with_constant<0, kSlabs>(slab, [&]<int S>() {
-      const u32* sums = sums_[S / kSlabsPerRow] + S % kSlabsPerRow * kSlabCols / 2;
+      const float* sums = sums_[S / kSlabsPerRow] + S % kSlabsPerRow * kSlabCols / 2;
       UNROLL for (int pair = 0; pair < kSlabCols / 4; ++pair) {
         put(lane / 4 + pair % 2 * 8, pair / 2 * 8 + lane % 4 * 2,
-            bits_as<Vec<float, 2>>(Vec<u32, 2>{sums[2 * pair], sums[2 * pair + 1]}));
+            Vec<float, 2>{sums[2 * pair], sums[2 * pair + 1]});
       }
     });
   }

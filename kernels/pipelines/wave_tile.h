@@ -10,11 +10,10 @@ class WaveTile {
   static constexpr int kSteps = kTileKBytes / kChunkBytes / matrix_core::kStepChunks;
 
   // The epilogue takes the sums in slabs of 16 rows, in which each lane gets one vector.
-  static constexpr int kLaneVectors = 1;
   static constexpr int kSlabCols = kWave * 8 / 16;
   static constexpr int kSlabsPerRow = kWaveN / kSlabCols, kSlabs = kRows * kSlabsPerRow;
   static constexpr int kSlabRowStep = kSize;
-  static constexpr int kPartialsInFlight = 2;
+  static constexpr int kChunks = kRows * kCols * matrix_core::kSlots / 4, kPartialsInFlight = 1;
   static constexpr int kStagingStart = 0;  // over the operands' tiles, which are done with by then
 
   struct Fragments {
@@ -26,6 +25,8 @@ class WaveTile {
             col = u32(wave) % (kTileN / kWaveN) * kWaveN;
 
   DEVICE int wave_in_workgroup() const { return wave; }
+  DEVICE Vec<float, 4> chunk(int index) const { return ((const Vec<float, 4>*)sums_)[index]; }
+  DEVICE void set_chunk(int index, Vec<float, 4> sums) { ((Vec<float, 4>*)sums_)[index] = sums; }
 
   template <int Rows = kRows>
   DEVICE void multiply(const Fragments& fragments, int first_row = 0) {
@@ -40,7 +41,7 @@ class WaveTile {
       UNROLL for (int j = 0; j < kFragments; ++j) {
         const auto& sums = sums_[S / kSlabsPerRow][S % kSlabsPerRow * kFragments + j];
         UNROLL for (int slot = 0; slot < matrix_core::kSlots; slot += matrix_core::kRun) {
-          put(matrix_core::sum_row(lane), j * kSize + matrix_core::sum_col(lane, slot),
+          put(matrix_core::sum_row(lane, slot), j * kSize + matrix_core::sum_col(lane, slot),
               ((const Vec<float, matrix_core::kRun>*)&sums)[slot / matrix_core::kRun]);
         }
       }

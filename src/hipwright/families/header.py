@@ -1,6 +1,6 @@
 """Writes arguments.h, the C++ side of the built-in kernels' argument structs."""
 
-from hipwright.families.conv.arguments import ConvArguments, DirectConvArguments
+from hipwright.families.conv.arguments import ConvArguments, DirectConvArguments, HaloConvArguments
 from hipwright.families.grouped_gemm.arguments import GroupedArguments, Span, SpansArguments
 from hipwright.families.shared.arguments import ENUMS, GemmArguments, MapArguments, PackArguments
 from hipwright.runtime.structs import declare
@@ -12,6 +12,7 @@ ARGUMENTS: dict[str, type] = {
     "spans": SpansArguments,
     "conv": ConvArguments,
     "direct_conv": DirectConvArguments,
+    "halo_conv": HaloConvArguments,
     "pack": PackArguments,
     "map": MapArguments,
 }

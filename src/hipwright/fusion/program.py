@@ -13,7 +13,7 @@ from hipwright.fusion.expression import UNARY, Call, Node, names_in
 from hipwright.runtime.structs import F32, U8, Scalar
 
 MAX_STEPS = 48
-SLOTS = 3
+SLOTS = 4
 ACCUMULATOR = "acc"
 
 # Those before `keep` take an operand.

@@ -100,7 +100,8 @@ class Schedule:
         self.tables.append((block, address.offset))
         return address
 
-    def launch(self, kernel: Kernel, workgroups: int, arguments: Any) -> None:
+    def launch(self, kernel: Kernel, workgroups: int, arguments: Any, lds_bytes: int = 0) -> None:
+        """`lds_bytes` is for a kernel that was built with none of its own."""
         if kernel.arguments != fingerprint(arguments.__class__):
             raise NoKernelError(
                 f"{kernel.id} was built by a hipwright that lays out its arguments differently. "
@@ -111,7 +112,7 @@ class Schedule:
         geometry = Geometry(
             (workgroups * cluster, 1, 1),
             (kernel.threads, 1, 1),
-            0 if static_lds else kernel.lds_bytes,
+            lds_bytes or (0 if static_lds else kernel.lds_bytes),
             cluster,
             overlaps=True,
         )

@@ -133,8 +133,8 @@ def _conv(has_fp8: bool) -> Iterator[Case]:
     yield Case(Conv(2, 2, 80, 40, (Sweep(9), Sweep(10))), every_solution=True)
     yield Case(Conv(2, 1, 32, 40, (Sweep(9, 1, 2), Sweep(10, 1, 3))), every_solution=True)
     yield Case(Conv(1, 2, 16, 16, (Sweep(70, 5, 1, 1, 2, 2),)), every_solution=True)
-    for channels in (1, 2, 4, 8):
-        yield Case(Conv(2, 72 // channels, channels, channels, three), every_solution=channels == 1)
+    for channels in (1, 2, 4, 8, 16):
+        yield Case(Conv(3, 80 // channels, channels, channels, three), every_solution=True)
         yield Case(Conv(1, 3, channels, channels, odd, beta=1.0), every_solution=True)
     yield Case(Conv(1, 2, 8, 8, (Sweep(6, 5, 1, 1, 2, 2),) * 2), every_solution=True)
     for layout, (channels, outputs) in product(

@@ -1,68 +1,49 @@
 """Direct convolution: the kernel's fixed shape, which problems it takes, and its launch."""
 
 from hipwright.families.conv.arguments import DirectConvArguments
-from hipwright.families.conv.problem import Convolution
+from hipwright.families.conv.problem import Convolution, across_groups
 from hipwright.families.shared.arguments import Divisor
 from hipwright.families.shared.cost import LAUNCH, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
-from hipwright.families.shared.helpers import ceil_div, check_extent
+from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
-from hipwright.runtime.view import View
 
 THREADS = 128
 RUN = 4  # output pixels for each thread
-BLOCK_VECTORS = 8  # vectors of channels for each workgroup
-_LANES_PER_CYCLE = 90
+_WEIGHT_BYTES = 36 << 10
+LDS_BYTES = _WEIGHT_BYTES + THREADS * VECTOR * 4
+_MOST_BLOCK_VECTORS = 32
+_LANES_PER_CYCLE = 50
 
 
-def _tap_bytes(merged_groups: int) -> int:
-    return VECTOR // merged_groups * BLOCK_VECTORS * VECTOR * 4
-
-
-def lds_bytes(merged_groups: int) -> int:
-    """Room for a 3x3 filter's weights at least, and for the epilogue."""
-    return max(9 * _tap_bytes(merged_groups), 14336)
-
-
-def _across_groups(view: View) -> View | None:
-    """(group, ..., channel) as (..., channel), if the strides allow it."""
-    inner = range(1, len(view.shape) - 1)
-    return view.permuted(*inner, 0, -1).merged(*[1] * len(inner), 2)
-
-
-def _reads_in_place(x: View | None) -> bool:
-    return x is not None and x.has_aligned_rows and x.shape[-1] % VECTOR == 0
+def _blocks(problem: Convolution) -> tuple[int, int] | None:
+    """How many blocks the channels make, and the vectors in each; None if none fits LDS."""
+    groups, *_, channels = problem.x.shape
+    vectors = ceil_div(groups * channels, VECTOR)
+    most = min(_WEIGHT_BYTES // (problem.taps * channels * VECTOR * 4), _MOST_BLOCK_VECTORS)
+    return (ceil_div(vectors, most), ceil_div(vectors, ceil_div(vectors, most))) if most else None
 
 
 def judge(
     device: Device, kernel: Kernel, problem: Convolution, formula: Formula, options: Options
 ) -> Solution:
-    merged, width = kernel.traits["merge_groups"], problem.sweeps[2]
+    merged, (depth, height, width) = kernel.traits["merge_groups"], problem.sweeps
     channels, sliding = VECTOR // merged, kernel.traits["specialization"] == "depthwise_3x3"
     out = problem.tensors["out"]
-    if (problem.x.shape[-1], out.shape[-1]) != (channels, channels):
+    if refusal := problem.unsuited_to_merging(channels, options):
+        return Solution(kernel, refusal)
+    if sliding and (depth.filter, height.filter, *width[1:4]) != (1, 3, 3, 1, 1):
         return Solution(
-            kernel, f"it takes only groups of {channels} input and {channels} output channels"
+            kernel, "it takes only 3x3 filters, with a stride and dilation of 1 along a line"
         )
-    if sliding and (width.filter, width.stride, width.dilation) != (3, 1, 1):
-        return Solution(kernel, "it takes only filters 3 wide, with a stride and dilation of 1")
-    if width.filter * _tap_bytes(merged) > kernel.lds_bytes:
-        return Solution(kernel, "one line of the filter does not fit its LDS")
-    if options.partition not in ("auto", "data-parallel") or options.splits or formula.atomic:
-        return Solution(kernel, "it does not split K")
-    if not all(map(_across_groups, problem.tensors.values())):
-        return Solution(kernel, "it does not write group-major output")
+    if not _blocks(problem):
+        return Solution(kernel, "the filter does not fit its LDS")
 
-    vectors = (
-        out.size
-        // (out.shape[0] * channels)
-        * ceil_div(out.shape[0], merged * BLOCK_VECTORS)
-        * BLOCK_VECTORS
-    )
+    vectors = out.size / VECTOR
     each = (
         problem.taps * (VECTOR * channels + (8 if sliding else 18)) + 40 + 30 * len(formula.steps)
     )
@@ -70,7 +51,7 @@ def judge(
         traffic((problem.x, *problem.tensors.values())) / device.target_id.target.rates.memory_bytes
     )
     cycles = LAUNCH + max(vectors * each / _LANES_PER_CYCLE, memory) / device.compute_units
-    packed = 0 if _reads_in_place(_across_groups(problem.x)) else traffic([problem.x])
+    packed = problem.bytes_to_pack(merged=True)
     return Solution(kernel, None, cycles + packing_cycles(device, packed))
 
 
@@ -78,21 +59,16 @@ def launch(
     packer: Packer, solution: Solution, problem: Convolution, formula: Formula, options: Options
 ) -> None:
     schedule = packer.schedule
-    x = packer.merged(problem.x.permuted(1, 2, 3, 4, 0, 5), 1, 1, 1, 1, 2)
-    x = x if _reads_in_place(x) else packer.aligned_rows(x, tight=True)
+    x = problem.input_across_groups(packer)
     w = packer.merged(problem.w, 2, 3, 1)
     packer.flush()
 
-    views = {
-        name: view.with_axis(0)
-        for name, own in problem.tensors.items()
-        if (view := _across_groups(own))
-    }
+    views = across_groups(problem.tensors)
     tensors = formula.tensors(schedule, views)
     depth, height, width = problem.sweeps
     runs_per_line = ceil_div(width.output, RUN)
     runs = x.shape[0] * depth.output * height.output * runs_per_line
-    blocks = ceil_div(x.shape[-1], BLOCK_VECTORS * VECTOR)
+    blocks, block_vectors = _blocks(problem) or (0, 0)
     image_stride, *spatial_strides, _ = x.byte_strides
     arguments = DirectConvArguments(
         x.address,
@@ -102,11 +78,12 @@ def launch(
         runs,
         Divisor.of(runs_per_line),
         Divisor.of(blocks),
+        Divisor.of(block_vectors),
+        Divisor.of(problem.taps),
         tensors,
         formula.program(tensors),
     )
-    schedule.launch(
-        solution.kernel,
-        check_extent("workgroups", blocks * ceil_div(runs, THREADS // BLOCK_VECTORS)),
-        arguments,
-    )
+    # As many workgroups as fit at once, each with the same number of turns or one fewer.
+    turns = ceil_div(runs, THREADS // block_vectors)
+    resident = max(schedule.device.compute_units * solution.kernel.workgroups_per_cu // blocks, 1)
+    schedule.launch(solution.kernel, blocks * ceil_div(turns, ceil_div(turns, resident)), arguments)

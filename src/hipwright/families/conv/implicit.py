@@ -1,7 +1,7 @@
 """Convolution as an implicit GEMM: which problems a kernel takes, at what cost, and its launch."""
 
 from hipwright.families.conv.arguments import ConvArguments
-from hipwright.families.conv.problem import Convolution
+from hipwright.families.conv.problem import Convolution, in_whole_vectors, padded_channels
 from hipwright.families.shared.arguments import Matrix, Problem
 from hipwright.families.shared.cost import Estimator, Work, packing_cycles, traffic
 from hipwright.families.shared.epilogue import Formula
@@ -14,13 +14,7 @@ from hipwright.families.shared.tiled import tiled_arguments
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
-from hipwright.runtime.view import ALIGNMENT, View
-
-
-def _gathers_in_place(x: View, vector_bytes: int) -> bool:
-    *outer, inner = x.byte_strides
-    whole_vectors = not any(size % vector_bytes for size in (*outer, x.shape[-1] * x.dtype.size))
-    return x.aligned and inner in (x.dtype.size, *[0] * (x.shape[-1] == 1)) and whole_vectors
+from hipwright.runtime.view import ALIGNMENT
 
 
 def _padded_channels(kernel: Kernel, problem: Convolution) -> int:
@@ -37,12 +31,14 @@ def judge(
     matrix = x.merged(1, 4, 1)
     if specialization != "default" and not all(sweep.pointwise for sweep in problem.sweeps):
         return Solution(kernel, "it takes only 1x1 filters with no padding")
+    if not problem.limits_fit:
+        return Solution(kernel, "a padded filter may be up to 16383, 63x127 or 15x15x15")
     if specialization == "1x1_stride1":
         if any(sweep.output != sweep.input for sweep in problem.sweeps):
             return Solution(kernel, "it takes only a stride of 1")
         in_place = matrix is not None and of_x.takes(matrix)
     else:
-        in_place = _gathers_in_place(x, vector_bytes)
+        in_place = in_whole_vectors(x, vector_bytes)
     if vector_bytes < ALIGNMENT and not in_place:
         return Solution(
             kernel, f"it takes only channels-last input in whole {vector_bytes}-byte vectors"
@@ -58,11 +54,6 @@ def judge(
     return Estimator(device, kernel, work).solution(kernel, options, packing_cycles(device, packed))
 
 
-def _padded(packer: Packer, view: View, channels: int) -> View:
-    packed = packer.aligned_rows(view, tight=True)
-    return packed.laid_out((*view.shape[:-1], channels), packed.strides)
-
-
 def launch(
     packer: Packer, solution: Solution, problem: Convolution, formula: Formula, options: Options
 ) -> None:
@@ -73,13 +64,9 @@ def launch(
         channels = x.shape[-1]
         a, a_map = of_x.present(packer, packer.merged(x, 1, 4, 1))
     else:
-        x = (
-            x
-            if _gathers_in_place(x, kernel.traits["vector_bytes"])
-            else _padded(packer, x, channels)
-        )
+        x = padded_channels(packer, x, kernel.traits["vector_bytes"])
         a, a_map = Matrix(x.address, x.byte_strides[0], 0), None
-    w = w if channels == w.shape[-1] else _padded(packer, w, channels)
+    w = w if channels == w.shape[-1] else padded_channels(packer, w, kernel.traits["vector_bytes"])
     b, b_map = of_w.present(packer, packer.merged(w, 1, 1, 4))
     packer.flush()
 

@@ -7,16 +7,17 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hipwright.dtypes import KIND_SIZES
 from hipwright.errors import RecipeError
-from hipwright.families.conv import direct
+from hipwright.families.conv import direct, halo
 from hipwright.families.shared.algorithm import CHUNK_BYTES, Algorithm, Choice, Operands
-from hipwright.families.shared.entry import FamilyEntry, built_in
+from hipwright.families.shared.entry import FamilyEntry, built_in, product_defines
 from hipwright.recipe.base import DtypeNames, Instance, Lowered, Model
 from hipwright.target_list import split_list
 from hipwright.targets import TargetId
 
 Layout = Literal["channels_last", "channels_first", "group_major"]
-Specialization = Literal["default", "1x1", "1x1_stride1", "direct", "depthwise_3x3"]
-_DIRECT = ("direct", "depthwise_3x3")
+Specialization = Literal["default", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"]
+# Those that are not an implicit GEMM, and the numbers of groups that each can merge.
+_MERGING = {"halo": (1, 2, 4, 8), "direct": (1, 2, 4, 8), "depthwise_3x3": (8,)}
 
 # Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
 # that are not 16 bits wide, which get the default specialization alone.
@@ -61,21 +62,21 @@ class ConvAlgorithm(Algorithm):
     """How a convolution is computed. Whatever is left out gets a default for the target."""
 
     specialization: Annotated[Specialization, Lowered] | None = None
-    """Implicit GEMM (`default`, `1x1`, `1x1_stride1`) or none (`direct`, `depthwise_3x3`)."""
+    """`default`, `1x1` and `1x1_stride1` are implicit GEMMs. The others are for narrow groups."""
     vector_bytes: Literal[4, 8, 16] | None = None
     """The width of each load from the input. Below 16, it must divide a group's channels."""
     merge_groups: Literal[1, 2, 4, 8] | None = None
-    """For a direct kernel, how many groups make one vector of 8 channels."""
+    """How many groups make the 32 channels of a `halo` tile, or the 8 of a `direct` vector."""
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         tiled = [key for key in (*Algorithm.model_fields, "vector_bytes") if getattr(self, key)]
-        if (self.merge_groups or self.specialization in _DIRECT) and tiled:
+        if (self.merge_groups or self.specialization in _MERGING) and tiled:
             raise ValueError(
-                f"A direct kernel has no '{tiled[0]}'. Remove it, or use implicit GEMM."
+                f"A kernel for narrow groups has no '{tiled[0]}'. Remove it, or use implicit GEMM."
             )
-        if self.merge_groups and self.specialization not in (None, *_DIRECT):
-            raise ValueError("Only a direct kernel merges groups. Remove merge_groups.")
+        if self.merge_groups and self.specialization not in (None, *_MERGING):
+            raise ValueError("Only halo and direct kernels merge groups. Remove merge_groups.")
         if self.specialization == "depthwise_3x3" and self.merge_groups not in (None, 8):
             raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
         if self.specialization == "1x1_stride1" and self.vector_bytes not in (None, CHUNK_BYTES):
@@ -94,27 +95,29 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
         return cls(**signature.model_dump(exclude_none=True), **how)
 
     @property
-    def _only_direct(self) -> bool:
-        return bool(self.merge_groups) or self.specialization in _DIRECT
+    def _only_merging(self) -> bool:
+        return bool(self.merge_groups) or self.specialization in _MERGING
 
     def why_not(self, target: TargetId, kind: str) -> str | None:
-        if self._only_direct and KIND_SIZES[kind] != 2:
-            return "direct convolution takes fp16 and bf16 only"
+        if self._only_merging and KIND_SIZES[kind] != 2:
+            return "kernels for narrow groups take fp16 and bf16 only"
         return super().why_not(target, kind)
 
     def instances(self, target: TargetId, kind: str, kinds: list[str]) -> Iterator[Instance]:
         pinned = any(getattr(self, key) for key in ConvAlgorithm.model_fields)
         wide = KIND_SIZES[kind] == 2
-        if not self._only_direct:
+        if not self._only_merging:
             everything = ["default", "1x1_stride1"] if wide and not pinned else ["default"]
             for specialization in [self.specialization] if self.specialization else everything:
                 yield from self._implicit(target, kind, specialization)
-        if self._only_direct or (wide and not pinned):
-            if self.specialization != "depthwise_3x3":
-                for merged in [self.merge_groups] if self.merge_groups else (1, 2, 4, 8):
-                    yield self._direct(target, kind, "direct", merged)
-            if self.specialization != "direct" and self.merge_groups in (None, 8):
-                yield self._direct(target, kind, "depthwise_3x3", 8)
+        if self._only_merging or (wide and not pinned):
+            for specialization, counts in _MERGING.items():
+                for merged in counts:
+                    if self.specialization in (None, specialization) and self.merge_groups in (
+                        None,
+                        merged,
+                    ):
+                        yield self._merging(target, kind, specialization, merged)
 
     def _signature(self, specialization: str) -> tuple[str, dict[str, Any]]:
         layouts = sorted(set(self.layouts or ()))
@@ -157,23 +160,30 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
                 defines,
             )
 
-    def _direct(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
+    def _merging(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
         name, traits = self._signature(specialization)
-        defines = {
-            "HW_A_TYPE": kind,
-            "HW_MERGED_GROUPS": merged,
-            "HW_RUN": direct.RUN,
-            "HW_BLOCK_VECTORS": direct.BLOCK_VECTORS,
-            "HW_SLIDING_WIDTH": 3 if specialization == "depthwise_3x3" else 0,
-        }
+        if specialization == "halo":
+            source, threads, lds_bytes = "halo_conv", halo.THREADS, 0
+            tile = (halo.tile_m(target.target), halo.TILE_N, 16)
+            defines = product_defines(
+                target, (kind, kind), Operands(kind, 2), tile, (halo.WAVE_ROWS, halo.TILE_N)
+            )
+            defines["HW_WORKGROUPS_PER_CU"] = 2
+        else:
+            source, threads, lds_bytes = "direct_conv", direct.THREADS, direct.LDS_BYTES
+            defines = {
+                "HW_A_TYPE": kind,
+                "HW_RUN": direct.RUN,
+                "HW_FILTER_3X3": int(specialization == "depthwise_3x3"),
+            }
         return built_in(
-            "direct_conv",
+            source,
             "conv",
             target,
             kind,
             "-".join(filter(None, (name, f"g{merged}", self.options_digest))),
-            direct.THREADS,
-            direct.lds_bytes(merged),
-            defines,
+            threads,
+            lds_bytes,
+            defines | {"HW_MERGED_GROUPS": merged},
             {"b_dtype": kind, **traits, "merge_groups": merged, **self.own_options},
         )

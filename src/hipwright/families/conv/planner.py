@@ -1,7 +1,9 @@
 """Plans a convolution: checks its shapes, reads its layout from the strides, and picks a kernel."""
 
+from types import ModuleType
+
 from hipwright.errors import ArgumentError
-from hipwright.families.conv import direct, implicit
+from hipwright.families.conv import direct, halo, implicit
 from hipwright.families.conv.problem import Convolution
 from hipwright.families.conv.window import Sweep, Window, whole
 from hipwright.families.gemm.planner import check_out
@@ -148,6 +150,11 @@ def plan_conv(
     packer.copy_back(stand_in, out)
 
 
+def _method(kernel: Kernel) -> ModuleType:
+    by_specialization = {"halo": halo, "direct": direct, "depthwise_3x3": direct}
+    return by_specialization.get(kernel.traits["specialization"], implicit)
+
+
 def _convolve(
     packer: Packer, kernels: list[Kernel], formulas: Formulas, problem: Convolution
 ) -> None:
@@ -157,9 +164,8 @@ def _convolve(
     def judge(kernel: Kernel) -> Solution:
         if refusal := problem.outside_signature(kernel):
             return Solution(kernel, refusal)
-        method = direct.judge if "merge_groups" in kernel.traits else implicit.judge
-        return method(schedule.device, kernel, problem, formula, options)
+        judged: Solution = _method(kernel).judge(schedule.device, kernel, problem, formula, options)
+        return judged
 
     solution = select(schedule, kernels, judge, options.solution)
-    launch = direct.launch if "merge_groups" in solution.kernel.traits else implicit.launch
-    launch(packer, solution, problem, formula, options)
+    _method(solution.kernel).launch(packer, solution, problem, formula, options)

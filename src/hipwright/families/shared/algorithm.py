@@ -14,8 +14,7 @@ Scheduler = Literal["intrawave", "interwave"]
 
 CHUNK_BYTES = 16
 WARPGROUP = 128
-# What the epilogue needs of LDS, for each lane.
-_STAGING_BYTES = {"amd": 96, "hopper": 128}
+_STAGING_BYTES = 32  # of LDS, for each vector that a lane of the epilogue takes
 _EPILOGUE_REGISTERS = 72
 
 
@@ -123,7 +122,7 @@ def _for_amd(
     scheduler = pins.get("scheduler", "intrawave")
     threads = max(m // wave_m, 1) * max(n // wave_n, 1) * wave
     buffers = 2 if pipeline == "compute" else 1
-    lds_bytes = max(buffers * (m + n) * k_bytes, threads * _STAGING_BYTES["amd"])
+    lds_bytes = max(buffers * (m + n) * k_bytes, threads * _STAGING_BYTES)
 
     step_bytes = (
         64
@@ -184,7 +183,7 @@ def _for_hopper(
     wave_m, wave_n = pins.get("wave_tile") or (max(rows // 2, 64), n)
     consumers = max(rows // wave_m, 1)
     stage_bytes = (rows + n) * k * operands.element_size + 16
-    staging = consumers * WARPGROUP * _STAGING_BYTES["hopper"]
+    staging = consumers * WARPGROUP * _STAGING_BYTES * (2 if n % 64 else 4)
     stages = pins.get("stages") or max(min((target.lds_bytes - staging) // stage_bytes, 16), 2)
     lds_bytes = stages * stage_bytes + staging
     threads = (consumers + 1) * WARPGROUP

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Annotated, NamedTuple
 
 from hipwright.fusion.program import MAX_STEPS, Op, Source, Step
-from hipwright.runtime.structs import I32, I64, U32, U64, Map, Pointer
+from hipwright.runtime.structs import I32, I64, U8, U32, U64, Map, Pointer
 
 MAX_TENSORS = 12  # the output, C, two scales and eight of a fusion's
 MAX_COPY_AXES = 7
@@ -44,13 +44,15 @@ class Tensor(NamedTuple):
     row_stride: I64
     col_stride: I64
     type: I32
-    vectors: I32  # whether eight columns can be moved as aligned vectors
+    vectors: U8  # whether eight columns can be moved as aligned vectors
+    plain: U8 = 0  # of an output: 16-bit rows, whose program only multiplies by numbers
 
 
 class Program(NamedTuple):
     """What becomes of each accumulator on its way to the output."""
 
     length: I32
+    turns_log2: I32  # a wave runs it in several turns if it needs several slots
     adds_atomically: I32
     streamed_tensors: U32  # a bit for each that is read once, row by row: worth a prefetch
     steps: Annotated[Sequence[Step], MAX_STEPS]
@@ -60,6 +62,7 @@ class Matrix(NamedTuple):
     data: Pointer
     batch_stride: I64
     stride: I64  # along the axis that is not contiguous
+    box_bytes: I32 = 0  # that the copy engine brings for each tile
 
 
 class Problem(NamedTuple):

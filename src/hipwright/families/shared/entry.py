@@ -65,8 +65,40 @@ def built_in(
 
 
 def helper(name: str, target: TargetId) -> Instance:
-    lds_bytes = HELPER_THREADS * {"pack": 0, "spans": 4, "map": 96}[name]
+    lds_bytes = HELPER_THREADS * {"pack": 0, "spans": 4, "map": 32}[name]
     return built_in(name, name, target, None, "", HELPER_THREADS, lds_bytes, {}, {})
+
+
+def product_defines(
+    target: TargetId,
+    kinds: tuple[str, str],
+    operands: Operands,
+    tile: tuple[int, int, int],
+    wave_tile: tuple[int, int],
+) -> dict[str, object]:
+    """What kernels/config.h and the matrix instruction need to be told."""
+    machine = target.target
+    a, b = kinds
+    instruction = machine.instructions[a if a == b else f"{a}_{b}"]
+    (m, n, k), (wave_m, wave_n) = tile, wave_tile
+    return {
+        "HW_A_TYPE": a,
+        "HW_A_ENCODING": dtypes.resolve(a, machine.fp8).name,
+        "HW_B_ENCODING": dtypes.resolve(b, machine.fp8).name,
+        "HW_ELEMENT_BYTES": operands.element_size,
+        "HW_A_ALONG_K": int(operands.a_along_k),
+        "HW_B_ALONG_K": int(operands.b_along_k),
+        "HW_GATHERS": int(operands.gather_bytes > 0),
+        "HW_VECTOR_BYTES": operands.gather_bytes or 16,
+        "HW_MATRIX": machine.matrix,
+        "HW_INSTRUCTION": instruction.name,
+        "HW_MATRIX_K": instruction.k,
+        "HW_TILE_M": m,
+        "HW_TILE_N": n,
+        "HW_TILE_K": k,
+        "HW_WAVE_M": wave_m,
+        "HW_WAVE_N": wave_n,
+    }
 
 
 class FamilyEntry(Entry, Algorithm):
@@ -119,27 +151,8 @@ class FamilyEntry(Entry, Algorithm):
         traits: Mapping[str, Any],
         defines: Mapping[str, object] = {},
     ) -> Instance:
-        machine = target.target
         a, b = kinds
-        instruction = machine.instructions[a if a == b else f"{a}_{b}"]
-        (m, n, k), (wave_m, wave_n) = tiling.tile, tiling.wave_tile
-        shape = {
-            "HW_A_TYPE": a,
-            "HW_A_ENCODING": dtypes.resolve(a, machine.fp8).name,
-            "HW_B_ENCODING": dtypes.resolve(b, machine.fp8).name,
-            "HW_ELEMENT_BYTES": operands.element_size,
-            "HW_A_ALONG_K": int(operands.a_along_k),
-            "HW_B_ALONG_K": int(operands.b_along_k),
-            "HW_GATHERS": int(operands.gather_bytes > 0),
-            "HW_VECTOR_BYTES": operands.gather_bytes or 16,
-            "HW_MATRIX": machine.matrix,
-            "HW_INSTRUCTION": instruction.name,
-            "HW_MATRIX_K": instruction.k,
-            "HW_TILE_M": m,
-            "HW_TILE_N": n,
-            "HW_TILE_K": k,
-            "HW_WAVE_M": wave_m,
-            "HW_WAVE_N": wave_n,
+        shape = product_defines(target, kinds, operands, tiling.tile, tiling.wave_tile) | {
             "HW_WARP_SPECIALIZED": int(tiling.pipeline == "specialized"),
             "HW_PIPELINE": tiling.pipeline,
             "HW_SCHEDULER": tiling.scheduler,

@@ -13,7 +13,7 @@ from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import check_encoding
 from hipwright.fusion.definition import NO_FUSION, STOCK_FUSIONS, Fusion, stock_fusion
 from hipwright.fusion.expression import Call, Node, names_in
-from hipwright.fusion.program import ACCUMULATOR, Step, compile_steps
+from hipwright.fusion.program import ACCUMULATOR, Op, Source, Step, compile_steps
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
 from hipwright.runtime.view import View
@@ -30,11 +30,27 @@ class Formula(NamedTuple):
 
     def tensors(self, schedule: Schedule, views: Mapping[str, View]) -> list[Tensor]:
         out, *others = (tensor_of(schedule, name, views[name]) for name in ("out", *self.arrays))
+        only_scales = all(
+            step.op == Op["multiply"] and step.source != Source.slot for step in self.steps
+        )
+        by_numbers = not any(
+            t.image_stride or t.row_stride or t.col_stride or t.type != Type.fp32 for t in others
+        )
+        rows = views["out"].merged(1, len(views["out"].shape) - 2, 1)
+        if rows and out.col_stride == 2 == rows.dtype.size and only_scales and by_numbers:
+            out = out._replace(plain=True, row_stride=rows.byte_strides[1])
         return [out._replace(vectors=out.vectors and not self.atomic), *others]
 
     def program(self, tensors: Sequence[Tensor]) -> Program:
         streamed = (i for i, t in enumerate(tensors) if i and t.vectors and t.row_stride)
-        return Program(len(self.steps), self.atomic, sum(1 << i for i in streamed), self.steps)
+        last_slot = max((s.position for s in self.steps if s.op == Op["keep"]), default=0)
+        return Program(
+            len(self.steps),
+            last_slot.bit_length(),
+            self.atomic,
+            sum(1 << i for i in streamed),
+            self.steps,
+        )
 
 
 class Formulas:

@@ -20,13 +20,16 @@ class Side(NamedTuple):
     tile_rows: int  # that one workgroup loads
     tile_k: int
     boxed: bool  # by the copy engine, which minds the edges itself
+    sharers: int = 1  # workgroups that each load `tile_rows`, and get the others' too
+    clustered: bool = False
 
     @classmethod
     def both(cls, device: Device, kernel: Kernel, layout: str) -> tuple["Side", "Side"]:
         m, n, k = kernel.traits["tile"]
         cluster, boxed = kernel.traits["cluster"], device.target_id.target.matrix == "wgmma"
-        return cls(layout[0] == "r", m // cluster, k, boxed), cls(
-            layout[1] == "c", n // cluster, k, boxed
+        return (
+            cls(layout[0] == "r", m // cluster, k, boxed, 1, cluster > 1),
+            cls(layout[1] == "c", n // cluster, k, boxed, cluster, cluster > 1),
         )
 
     def stored(self, view: View) -> View:
@@ -75,7 +78,12 @@ class Side(NamedTuple):
             return matrix, None
         stride = stride or round_up(columns * size, ALIGNMENT)
         shape = (columns, rows, batch if batch_stride else 1)
-        box = (_BOX_BYTES // size, self.tile_rows if self.along_k else self.tile_k)
+        # Filling rows with zeros is slow, and the epilogue drops whatever LDS holds there instead.
+        loaded = (
+            min(self.tile_rows, rows) if self.along_k and not self.clustered else self.tile_rows
+        )
+        box = (_BOX_BYTES // size, loaded if self.along_k else self.tile_k)
+        matrix = matrix._replace(box_bytes=loaded * self.sharers * _BOX_BYTES)
         return matrix, TensorMap(stored.address, size, shape, (stride, batch_stride or stride), box)
 
 
