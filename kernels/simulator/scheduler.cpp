@@ -20,6 +20,7 @@ struct Launch {
   unsigned lds_bytes, wave_size, seed, seconds;
   const char* failure;
   void* failed_address;
+  DeclaredLds (*declared_lds)();  // null for a kernel that uses the interface's
 };
 
 namespace {
@@ -27,7 +28,7 @@ namespace {
 constexpr unsigned kMaxThreads = 1024, kMaxLdsBytes = 256 << 10;
 constexpr unsigned long kPage = 4096, kStackBytes = 256 << 10;
 
-enum class State { running, at_barrier, in_wave_operation, returned };
+enum class State { running, at_barrier, in_wave_operation, in_exchange, returned };
 
 struct Fiber {
   Context context;
@@ -53,6 +54,9 @@ Fiber fibers[kMaxThreads];
 LaneOperands operands[kMaxThreads];
 const Multiplication* multiplications[kMaxThreads];
 int shuffle_sources[kMaxThreads];
+unsigned exchange_lines[kMaxThreads];
+Offers offers;
+DeclaredLds lds;
 char *stacks, *lds_end;
 
 __attribute__((always_inline)) inline Fiber& wait(State state) {
@@ -77,9 +81,34 @@ void multiply(const Multiplication* what, const void* firsts, const void* second
   wait(State::in_wave_operation);
 }
 
+const Offers* exchange(unsigned long long value, unsigned line) {
+  fibers[interface.thread].offered = value;
+  exchange_lines[interface.thread] = line;
+  wait(State::in_exchange);
+  return &offers;
+}
+
 void thread_main() {
   launch->kernel(launch->arguments);
   wait(State::returned);
+}
+
+// Lets go the lanes that wait at the earliest line. Returns whether there were any.
+bool complete_exchange(unsigned first, unsigned lanes) {
+  unsigned earliest = ~0u;
+  for (unsigned thread = first; thread < first + lanes; ++thread) {
+    if (fibers[thread].state == State::in_exchange && exchange_lines[thread] < earliest)
+      earliest = exchange_lines[thread];
+  }
+  offers = {};
+  for (unsigned lane = 0; lane < lanes; ++lane) {
+    Fiber& fiber = fibers[first + lane];
+    if (fiber.state != State::in_exchange || exchange_lines[first + lane] != earliest) continue;
+    offers.lanes |= 1ull << lane;
+    offers.values[lane] = fiber.offered;
+    fiber.state = State::running;
+  }
+  return offers.lanes;
 }
 
 // Does what the waiting lanes of a wave asked for. Returns whether any was waiting.
@@ -118,14 +147,15 @@ bool run_wave(unsigned first, unsigned lanes) {
       switch_context(&scheduler, &fibers[first + lane].context);
       at_barrier |= fibers[first + lane].state == State::at_barrier;
     }
-  } while (complete_wave_operation(first, lanes));
+  } while ((launch->declared_lds && complete_exchange(first, lanes)) ||
+           complete_wave_operation(first, lanes));
   return at_barrier;
 }
 
 void run_workgroup() {
   const unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
   const unsigned wave = launch->wave_size, waves = (threads + wave - 1) / wave;
-  __builtin_memset(interface.lds, 0xff, lds_end - interface.lds);
+  __builtin_memset(lds.start, 0xff, lds.dynamic + launch->lds_bytes - lds.start);
   for (unsigned thread = 0; thread < threads; ++thread) {
     // Staggered, so that the stacks do not all fall into the same cache sets.
     char* top = stacks + (thread + 1) * kStackBytes - thread % 256 * 448;
@@ -165,11 +195,16 @@ void run_grid() {
   const unsigned* grid = launch->grid;
   const unsigned long long count = 1ull * grid[0] * grid[1] * grid[2], step = coprime_step(count);
   unsigned long long id = random.below(count);
+  char* const unasked = lds.dynamic + launch->lds_bytes;
+  __builtin_memset(unasked, 0xff, lds.end - unasked);
   for (unsigned long long i = 0; i < count; ++i, id = (id + step) % count) {
     interface.workgroup[0] = id % grid[0];
     interface.workgroup[1] = id / grid[0] % grid[1];
     interface.workgroup[2] = id / grid[0] / grid[1];
     run_workgroup();
+  }
+  for (const char* at = unasked; launch->declared_lds && at < lds.end; ++at) {
+    if (*at != '\xff') watchdog.fail("or one before it wrote past the launch's shared_bytes");
   }
 }
 
@@ -201,7 +236,10 @@ EXPORT void hw_launch(Launch* what) {
                .barrier = barrier,
                .wave_barrier = wave_barrier,
                .shuffle = shuffle,
-               .multiply = multiply};
+               .multiply = multiply,
+               .exchange = exchange};
+  lds = what->declared_lds ? what->declared_lds()
+                           : DeclaredLds{interface.lds, interface.lds, lds_end};
   watchdog.what = nullptr;
   watchdog.seconds_left = what->seconds;
   if (!sigsetjmp(watchdog.escape, 1)) {

@@ -28,6 +28,17 @@ struct Multiplication {
   int firsts = 1, seconds = 1, repeats = 1;
 };
 
+// What the lanes that took part in an exchange offered.
+struct Offers {
+  unsigned long long lanes;  // a bit for each
+  unsigned long long values[64];
+};
+
+// The LDS of a kernel that declares its own: static arrays, then room for the dynamic one.
+struct DeclaredLds {
+  char *start, *dynamic, *end;
+};
+
 struct Interface {
   unsigned thread;  // of the running fiber, counted through x, then y, then z
   unsigned workgroup[3], block[3], grid[3];
@@ -37,6 +48,8 @@ struct Interface {
   void (*wave_barrier)();
   unsigned long long (*shuffle)(unsigned long long value, int from_lane);
   void (*multiply)(const Multiplication*, const void* firsts, const void* seconds, void* sums);
+  // Lanes that wait at different source lines have diverged. The earliest line goes first.
+  const Offers* (*exchange)(unsigned long long value, unsigned line);
 };
 
 // What a GPU's code object says in its header and metadata. `verify` reads it.
@@ -48,7 +61,7 @@ struct Description {
 }  // namespace simulator
 
 #define DESCRIBE_KERNEL(argument_bytes)                                                       \
-  __attribute__((used,                                                                        \
+  __attribute__((used, retain,                                                                \
                  section(".hipwright"))) static const simulator::Description hw_description { \
     argument_bytes, HW_WAVE_SIZE, HW_TARGET                                                   \
   }

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hipwright.families.shared.describe import describe
     from hipwright.fp8 import convert_fp8
     from hipwright.fusion.definition import Fusion
+    from hipwright.loading.package import load
     from hipwright.runtime.devices import devices
 
 # Imported on first use: a build has no NumPy, and a program pays only for what it calls.
@@ -34,6 +35,7 @@ _MODULES = {
     "convert_fp8": "fp8",
     "Fusion": "fusion.definition",
     "devices": "runtime.devices",
+    "load": "loading.package",
 }
 
 __all__ = [
@@ -52,6 +54,7 @@ __all__ = [
     "devices",
     "gemm",
     "grouped_gemm",
+    "load",
 ]
 
 

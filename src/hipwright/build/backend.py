@@ -1,13 +1,19 @@
 """The build backend: scikit-build-core, told what the recipe needs."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from scikit_build_core import build as scikit_build
 from scikit_build_core.build import build_sdist, get_requires_for_build_sdist
 
-from hipwright.build.graph import packs_of
-from hipwright.errors import Error, suggestion
+from hipwright.build.budgets import check_wheel_size
+from hipwright.build.jobs import job_count
+from hipwright.build.packs import packs_of
+from hipwright.build.project import Project
+from hipwright.errors import BuildError, Error, suggestion
 from hipwright.recipe.plan import Plan, make_plan
 from hipwright.recipe.reading import read_recipe
 
@@ -24,27 +30,37 @@ __all__ = [
 
 Settings = dict[str, list[str] | str]
 _PREFIX = "hipwright."
-_DEFAULTS = {"recipe": "recipes/default.toml", "targets": "", "dtypes": ""}
 
 
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        sys.exit(f"error: {error}")
+
+
+@_without_traceback()
 def _translate(settings: Settings | None) -> tuple[Plan, Settings]:
     """Turns `-C hipwright.*` into scikit-build-core's own settings."""
-    ours, theirs = dict(_DEFAULTS), Settings()
+    project = Project.at(Path.cwd())
+    ours = {"recipe": project.recipe, "targets": "", "dtypes": ""}
+    theirs: Settings = {"wheel.reproducible": "true", **project.cmake_settings()}
     for key, value in (settings or {}).items():
         if not key.startswith(_PREFIX):
             theirs[key] = value
         elif key.removeprefix(_PREFIX) in ours:
             ours[key.removeprefix(_PREFIX)] = value if isinstance(value, str) else ",".join(value)
         else:
-            sys.exit(
-                f"error: Unknown setting '{key}'. {suggestion(key, (_PREFIX + k for k in ours))}"
-            )
-    try:
-        plan = make_plan(read_recipe(Path(ours["recipe"])), ours["targets"], ours["dtypes"])
+            known = (_PREFIX + name for name in ours)
+            raise BuildError(f"Unknown setting '{key}'. {suggestion(key, known)}")
+    plan = make_plan(read_recipe(Path(ours["recipe"])), ours["targets"], ours["dtypes"])
+    if not project.has_cmake or project.name == "hipwright":  # so nothing else has host code
+        theirs["wheel.py-api"] = "py3"
         theirs["wheel.platlib"] = str(any(pack.simulated for pack in packs_of(plan))).lower()
-    except Error as error:
-        sys.exit(f"error: {error}")
+    ours["recipe"] = str(plan.recipe.files[0])
     theirs |= {f"cmake.define.HIPWRIGHT_{key.upper()}": value for key, value in ours.items()}
+    os.environ.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(job_count(plan)))
     return plan, theirs
 
 
@@ -75,14 +91,20 @@ def prepare_metadata_for_build_editable(
     )
 
 
+@_without_traceback()
 def build_wheel(
     wheel_directory: str,
     config_settings: Settings | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    return scikit_build.build_wheel(
-        wheel_directory, _translate(config_settings)[1], metadata_directory
-    )
+    plan, settings = _translate(config_settings)
+    name = scikit_build.build_wheel(wheel_directory, settings, metadata_directory)
+    try:
+        check_wheel_size(Path(wheel_directory, name), plan.recipe.budgets.wheel_size)
+    except BuildError:
+        Path(wheel_directory, name).unlink()
+        raise
+    return name
 
 
 def build_editable(

@@ -13,6 +13,7 @@ from hipwright.errors import BuildError
 from hipwright.targets import TARGETS, TargetId
 
 _AMD_METADATA_NOTE = 32
+_AMD_END_PROGRAM_BYTES = 4
 # Two bits of e_flags each: 2 means off and 3 means on.
 _AMD_FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}
 _CUDA_FRAME_SIZE, _CUDA_ARGUMENT, _CUDA_REGISTERS = 0x11, 0x17, 0x2F
@@ -25,6 +26,8 @@ class Function(NamedTuple):
     scratch_bytes: int = 0
     wave_size: int | None = None
     static_lds_bytes: int = 0
+    most_threads: int = 0
+    is_empty: bool = False
 
 
 class CodeObject(NamedTuple):
@@ -33,6 +36,9 @@ class CodeObject(NamedTuple):
     functions: dict[str, Function]
     undefined: list[str]
     version: int | None = None
+    # Of a source of someone's own: the kernel that was asked for, and its parameters.
+    exported: str | None = None
+    signature: bytes | None = None
 
 
 def read_code_object(data: bytes) -> CodeObject:
@@ -73,6 +79,11 @@ def _read_amd(elf: Any) -> CodeObject:
     settings = ((name, flags >> shift & 3) for name, shift in _AMD_FEATURE_SHIFTS.items())
     features = tuple(name + "-+"[setting - 2] for name, setting in settings if setting >= 2)
     notes = {note["n_type"]: note["n_descdata"] for note in _section(elf, ".note").iter_notes()}
+    code = {
+        symbol.name: symbol
+        for symbol in _section(elf, ".dynsym").iter_symbols()
+        if symbol["st_info"]["type"] == "STT_FUNC"
+    }
     functions = {
         kernel[".name"]: Function(
             max(
@@ -87,12 +98,33 @@ def _read_amd(elf: Any) -> CodeObject:
             kernel[".private_segment_fixed_size"],
             kernel[".wavefront_size"],
             kernel[".group_segment_fixed_size"],
+            kernel[".max_flat_workgroup_size"],
+            code[kernel[".name"]]["st_size"] <= _AMD_END_PROGRAM_BYTES,
         )
         for kernel in msgpack.unpackb(notes[_AMD_METADATA_NOTE])["amdhsa.kernels"]
     }
     target = TargetId(_target_of("hip", flags & 0xFF), features)
     version = elf["e_ident"]["EI_ABIVERSION"] + 2
-    return CodeObject(str(target), False, functions, _symbols(elf, ".dynsym", False), version)
+    found = CodeObject(str(target), False, functions, _symbols(elf, ".dynsym", False), version)
+    if (signature := _signature(elf)) is None:
+        return found
+    return found._replace(exported=_exported(elf, code), signature=signature)
+
+
+def _signature(elf: Any) -> bytes | None:
+    section = elf.get_section_by_name(".hipwright.signature")
+    return None if section is None else bytes(section.data())
+
+
+def _exported(elf: Any, code: dict[str, Any]) -> str:
+    """The mangled name of the kernel whose address is all that one section holds."""
+    at = _section(elf, ".hipwright.kernel")["sh_addr"]
+    (relocation,) = (
+        r for r in _section(elf, ".rela.dyn").iter_relocations() if r["r_offset"] == at
+    )
+    base = _section(elf, ".dynsym").get_symbol(relocation["r_info_sym"])["st_value"]
+    names = {symbol["st_value"]: name for name, symbol in code.items()}
+    return names[base + relocation["r_addend"]]
 
 
 def _cuda_attributes(section: Any, wanted: int) -> Iterator[bytes]:
@@ -143,6 +175,7 @@ def _read_simulated(elf: Any) -> CodeObject:
     argument_bytes, wave_size, target = struct.unpack("<II56s", _section(elf, ".hipwright").data())
     function = Function(argument_bytes, wave_size=wave_size)
     functions = dict.fromkeys(_symbols(elf, ".dynsym", True), function)
-    return CodeObject(
+    found = CodeObject(
         target.rstrip(b"\0").decode(), True, functions, _symbols(elf, ".dynsym", False)
     )
+    return found._replace(exported="hw_entry", signature=_signature(elf))

@@ -1,54 +1,44 @@
-"""Runs a plan's graph through CMake and Ninja."""
+"""Runs a graph through CMake and Ninja."""
 
 import os
 import re
-import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+import cmake
 import ninja
 
-import cmake
-from hipwright.build.graph import write_graph, write_if_changed
+from hipwright.build.files import write_if_changed
 from hipwright.errors import BuildError
-from hipwright.recipe.plan import Plan
 
 # Told how many steps are done, how many there are, and the name of the latest.
 Progress = Callable[[int, int, str], None]
 _STATUS = re.compile(r"\[(\d+)/(\d+)\] (.*)")
-_PROJECT = """cmake_minimum_required(VERSION 3.26)
-project(kernels LANGUAGES NONE)
-include(Hipwright.cmake)
-include(graph.cmake)
-"""
+_CMAKE, _NINJA = str(Path(cmake.CMAKE_BIN_DIR, "cmake")), str(Path(ninja.BIN_DIR, "ninja"))
 _MOST_LINES = 40
 
 
-def compile_plan(plan: Plan, package: str, folder: Path, jobs: int, progress: Progress) -> None:
-    write_graph(plan, package, folder)
-    write_if_changed(folder / "CMakeLists.txt", _PROJECT)
-    write_if_changed(
-        folder / "Hipwright.cmake", Path(__file__).with_name("Hipwright.cmake").read_text()
-    )
-    ninja_program = str(Path(ninja.BIN_DIR, "ninja"))
-    if not (folder / "build.ninja").exists():
-        command = [
-            str(Path(cmake.CMAKE_BIN_DIR, "cmake")),
-            "-G",
-            "Ninja",
-            f"-DCMAKE_MAKE_PROGRAM={ninja_program}",
-            ".",
-        ]
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if result.returncode:
-            shutil.rmtree(folder / "CMakeFiles", ignore_errors=True)
-            raise BuildError(f"CMake could not configure {folder}:\n{result.stderr}")
-    _run_ninja([ninja_program, f"-j{jobs}"], folder, progress)
+def run_graph(folder: Path, jobs: int, lock: int, progress: Progress) -> None:
+    """Ninja's log is what lets a build that was killed go on where it stopped."""
+    # CMake writes these three paths into its files, so those are no use once one has moved.
+    paths, configured = repr([_CMAKE, _NINJA, str(folder)]).encode(), folder / "configured"
+    if not configured.is_file() or configured.read_bytes() != paths:
+        configured.unlink(missing_ok=True)
+        _configure(folder)
+        write_if_changed(configured, paths)
+    _run_ninja([_NINJA, f"-j{jobs}"], folder, lock, progress)
 
 
-def _run_ninja(command: list[str], folder: Path, progress: Progress) -> None:
+def _configure(folder: Path) -> None:
+    command = [_CMAKE, "--fresh", "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_NINJA}", "."]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise BuildError(f"CMake could not configure {folder}:\n{result.stderr}")
+
+
+def _run_ninja(command: list[str], folder: Path, lock: int, progress: Progress) -> None:
     step, failed = "", ""
     output: dict[str, list[str]] = defaultdict(list)
     with subprocess.Popen(
@@ -59,6 +49,7 @@ def _run_ninja(command: list[str], folder: Path, progress: Progress) -> None:
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
+        pass_fds=[lock],
     ) as process:
         assert process.stdout
         try:
@@ -77,7 +68,9 @@ def _run_ninja(command: list[str], folder: Path, progress: Progress) -> None:
     if process.returncode:
         path = Path(failed)
         what = f"the verification of {path.parent.name}" if path.name == "staged" else path.stem
-        detail = "".join(output[failed or step][:_MOST_LINES]).rstrip()
+        lines = output[failed or step]
+        del lines[_MOST_LINES:-1]  # the last one may be advice
+        detail = "".join(lines).rstrip()
         raise BuildError(
             f"The build failed{f' at {what}' if failed else ''}, and wrote no wheel.\n{detail}"
         )

@@ -5,149 +5,115 @@ when it changes, so Ninja redoes exactly the steps that a new recipe or flag aff
 """
 
 import json
-import platform
+import os
+import re
 import shlex
-import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hipwright.build.toolchain import Command, Toolchain, find_toolchain
-from hipwright.errors import BuildError
-from hipwright.families.header import arguments_header
-from hipwright.families.shared.entry import kernel_sources
-from hipwright.recipe.base import Instance
+import hipwright
+from hipwright.build import commands
+from hipwright.build.commands import Step
+from hipwright.build.files import write_if_changed
+from hipwright.build.own_commands import own_step
+from hipwright.build.packs import PackPlan, packs_of
+from hipwright.build.step import step_command
+from hipwright.build.toolchain import find_toolchain
 from hipwright.recipe.plan import Plan
 from hipwright.runtime import index
-from hipwright.targets import TargetId
 
 _SIMULATOR = f"objects/{index.SIMULATOR}"
+_RECORDED = ("id", "family", "dtype", "symbol", "threads", "lds_bytes", "arguments", "traits")
 
 
-class PackPlan(NamedTuple):
-    target: TargetId
-    simulated: bool
+class Graph:
+    def __init__(self, plan: Plan, package: str) -> None:
+        self.plan, self.package = plan, package
+        self.toolchain = find_toolchain(plan.recipe.compile)
+        self.packs = packs_of(plan)
 
-    @property
-    def name(self) -> str:
-        return index.pack_name(self.target, self.simulated)
+    def steps(self) -> list[Step]:
+        """Every compile, in an order that depends on the plan alone."""
+        steps = [
+            (own_step if instance.own else commands.built_in_step)(
+                self.toolchain, instance, pack.simulated, pack.object_of(instance)
+            )
+            for pack, instances in self.packs.items()
+            for instance in instances
+        ]
+        if any(pack.simulated for pack in self.packs):
+            steps.insert(0, commands.simulator_step(self.toolchain, _SIMULATOR))
+        return steps
 
-    @property
-    def suffix(self) -> str:
-        return (
-            ".so"
-            if self.simulated
-            else {"hip": ".hsaco", "cuda": ".cubin"}[self.target.target.platform]
-        )
-
-
-def packs_of(plan: Plan) -> list[PackPlan]:
-    targets = plan.built_targets
-    simulated = [t for t in targets if plan.recipe.simulate and t.target.platform == "hip"]
-    if simulated and platform.machine() != "x86_64":
-        raise BuildError("The simulator runs on x86-64 only. Use a recipe with simulate = false.")
-    return [PackPlan(t, False) for t in targets] + [PackPlan(t, True) for t in simulated]
-
-
-def write_graph(plan: Plan, package: str, folder: Path) -> None:
-    """Once built, `folder`/packs holds a verified folder for each pack."""
-    toolchain = find_toolchain(plan.recipe.compile)
-    graph = _Graph(folder, toolchain)
-    packs = packs_of(plan)
-    if any(pack.simulated for pack in packs):
-        graph.step(_SIMULATOR, toolchain.compile_simulator(kernel_sources(), _SIMULATOR), "DEPFILE")
-    indexes = [graph.pack(plan, package, pack) for pack in packs]
-    outputs = " ".join(f'"${{CMAKE_CURRENT_LIST_DIR}}/{name}"' for name in indexes)
-    graph.lines.append(
-        f"add_custom_target({index.module_name(package)}_kernels ALL DEPENDS {outputs})"
-    )
-    graph.lines += (
-        f'install(DIRECTORY "${{CMAKE_CURRENT_LIST_DIR}}/packs/{pack.name}" '
-        f"DESTINATION {index.embedded_folder(package)})"
-        for pack in packs
-    )
-    write_if_changed(folder / "graph.cmake", "\n".join(graph.lines) + "\n")
-
-
-def write_if_changed(path: Path, text: str) -> None:
-    data = text.encode(errors="surrogateescape")
-    if not path.is_file() or path.read_bytes() != data:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-
-
-class _Graph:
-    def __init__(self, folder: Path, toolchain: Toolchain) -> None:
-        self.folder, self.toolchain = folder, toolchain
-        self.lines: list[str] = []
-        self.includes = [kernel_sources(), folder / "include"]
-        write_if_changed(folder / "include" / "arguments.h", arguments_header())
-        # The driver runs `lld -flavor gnu ...` from this folder.
-        write_if_changed(
-            folder / "tools" / "lld", f'#!/bin/sh\nshift 2\nexec {shlex.join(toolchain.lld)} "$@"\n'
-        )
-        (folder / "tools" / "lld").chmod(0o755)
-
-    def step(self, output: str, commands: list[Command], *cmake_words: str) -> None:
-        script = "\n".join(
-            (f"# {self.toolchain.version}", "set -e", *map(shlex.join, commands), "")
-        )
-        write_if_changed(self.folder / f"{output}.sh", script)
-        self.lines.append(f"hipwright_step({' '.join((output, *cmake_words))})")
-
-    def pack(self, plan: Plan, package: str, pack: PackPlan) -> str:
-        toolchain = self.toolchain
-        compile_one = (
-            toolchain.compile_for_simulator if pack.simulated else toolchain.compile_for_gpu
-        )
-        instances = [i for i in (*plan.instances, *plan.helpers) if i.target == pack.target]
-        objects = [f"objects/{pack.name}/{instance.id}{pack.suffix}" for instance in instances]
-        for instance, output in zip(instances, objects, strict=True):
-            self.step(output, compile_one(instance, self.includes, output), "DEPFILE")
-
-        manifest = f"objects/{pack.name}/manifest.json"
-        contents = {
+    def manifest(self, pack: PackPlan) -> dict[str, Any]:
+        """A pack's index, less what only its code objects can tell."""
+        plan, toolchain = self.plan, self.toolchain
+        return {
             "format": index.FORMAT,
-            "package": package,
+            "package": self.package,
             "target": str(pack.target),
             "simulated": pack.simulated,
             "build": {
+                "hipwright": hipwright.__version__,
                 "compiler": toolchain.version,
+                "flags": commands.common_flags(toolchain, pack.target, pack.simulated),
                 "code_object_version": toolchain.code_object_version,
+                "recipe": plan.recipe.as_written() | {"targets": [str(pack.target)]},
+                "dtypes": plan.dtypes,
             },
             "fusions": plan.fusions_on(pack.target),
             "skipped": [s._asdict() for s in plan.skipped if s.target == str(pack.target)],
-            "kernels": [_record(instance, pack) for instance in instances],
+            "kernels": [
+                {key: getattr(instance, key) for key in (*_RECORDED, "options")}
+                | {"file": pack.file_of(instance)}
+                for instance in self.packs[pack]
+            ],
         }
-        write_if_changed(self.folder / manifest, json.dumps(contents))
-        done = f"objects/{pack.name}/staged"
-        stage = [
-            sys.executable,
-            str(Path(__file__).with_name("step.py")),
-            "stage",
-            manifest,
-            f"packs/{pack.name}",
-        ]
-        self.step(
-            done,
-            [stage, ["touch", done]],
-            "NEEDS",
-            manifest,
-            *objects,
-            *[_SIMULATOR] * pack.simulated,
-        )
-        return done
+
+    def write(self, folder: Path, steps: list[Step], staged: bool) -> None:
+        """Once built, `folder` holds the steps' objects and, if `staged`, verified packs."""
+        self._install_tools(folder, compiles=bool(steps))
+        lines = [_write_step(folder, step, "DEPFILE") for step in steps]
+        goals = [step.output for step in steps]
+        for pack in self.packs if staged else ():
+            step, needs = self._stage(pack)
+            goals.append(step.output)
+            lines.append(_write_step(folder, step, "NEEDS", *needs))
+            destination = index.embedded_folder(self.package)
+            lines.append(f"install(DIRECTORY packs/{pack.name} DESTINATION {destination})")
+        name = index.module_name(self.package)
+        lines.append(f"add_custom_target({name}_kernels ALL DEPENDS {' '.join(goals)})")
+        start = Path(__file__).with_name("graph.cmake").read_text()
+        write_if_changed(folder / "CMakeLists.txt", start + "\n".join(lines) + "\n")
+        recipes = " ".join(map(_cmake_string, self.plan.recipe.files))
+        watch = f"set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS {recipes})\n"
+        write_if_changed(folder / "recipes.cmake", watch)
+
+    def _install_tools(self, folder: Path, compiles: bool) -> None:
+        for_hopper = compiles and any(pack.target.target.platform == "cuda" for pack in self.packs)
+        own = {path for i in self.plan.instances if i.own for path in (i.source, *i.own.include)}
+        root = Path(os.path.commonpath([self.plan.recipe.folder, *own]))
+        self.toolchain.install(folder / "tools", for_hopper, root)
+
+    def _stage(self, pack: PackPlan) -> tuple[Step, list[str]]:
+        manifest, done = f"objects/{pack.name}/manifest.json", f"objects/{pack.name}/staged"
+        needs = [manifest, *map(pack.object_of, self.packs[pack])]
+        if pack.simulated:  # a twin is held to the limits of the kernel that it stands for
+            on_gpu = pack._replace(simulated=False)
+            needs += [_SIMULATOR, *(on_gpu.object_of(i) for i in self.packs[pack] if i.own)]
+        lines = [step_command("stage", manifest, f"packs/{pack.name}"), ["touch", done]]
+        return Step(done, lines, {manifest: json.dumps(self.manifest(pack))}), needs
 
 
-def _record(instance: Instance, pack: PackPlan) -> dict[str, Any]:
-    copied = (
-        "id",
-        "family",
-        "dtype",
-        "symbol",
-        "threads",
-        "lds_bytes",
-        "arguments",
-        "traits",
-        "options",
-    )
-    return {key: getattr(instance, key) for key in copied} | {"file": instance.id + pack.suffix}
+def _write_step(folder: Path, step: Step, *cmake_words: str) -> str:
+    for name, text in step.inputs.items():
+        write_if_changed(folder / name, text)
+    script = " &&\n".join(map(shlex.join, step.commands))
+    if step.advice:
+        script += f" ||\n{{ echo {shlex.quote(step.advice)}; exit 1; }}"
+    write_if_changed(folder / f"{step.output}.sh", script + "\n")
+    return f"hipwright_step({' '.join((step.output, *cmake_words))})"
+
+
+def _cmake_string(path: Path) -> str:
+    return '"' + re.sub(r'[\\"$;]', r"\\\g<0>", str(path)) + '"'

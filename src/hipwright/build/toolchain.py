@@ -1,6 +1,11 @@
-"""Finds the compiler, and knows the commands that turn a source into a code object."""
+"""Finds the compiler, and puts it into a build folder under names that hold no path.
 
+So a command is the same in every folder and on every machine, and ccache knows it again.
+"""
+
+import json
 import os
+import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -8,23 +13,21 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from hipwright.build.files import write_if_changed
 from hipwright.errors import BuildError
-from hipwright.recipe.base import Instance
+from hipwright.families.header import arguments_header
+from hipwright.families.shared.entry import kernel_sources
 from hipwright.recipe.model import CompileSettings
 
 Command = list[str]
 COMPILER_VARIABLE = "HIPWRIGHT_COMPILER"
-_LANGUAGE = ["-std=c++20", "-O3", "-fno-strict-aliasing", "-Wall", "-Wno-unused", "-nostdinc"]
-# F16C does the fp16 conversions, which would otherwise need a support library.
-_HOST = ["--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-fvisibility=hidden"]
-_HOST += ["-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-fno-stack-protector"]
 
 
 @dataclass(frozen=True)
 class Toolchain:
     clang: Command
     lld: Command
-    libc_headers: list[Path] | None  # None if the compiler finds the system's
+    zig_library: Path | None  # its C and C++ headers; None if the compiler finds the system's
     code_object_version: int
 
     @cached_property
@@ -52,67 +55,33 @@ class Toolchain:
             )
         return found
 
-    def compile_for_gpu(
-        self, instance: Instance, includes: list[Path], output: str
-    ) -> list[Command]:
-        """`tools/lld` must be there, under the folder in which the commands run."""
-        common = [*self.clang, *_LANGUAGE, "-nogpuinc", "-nogpulib", "-fuse-cuid=none"]
-        common += [f"--offload-arch={instance.target}", *_inputs(instance, includes, output)]
-        if instance.target.target.platform == "cuda":
-            ptx = ["--cuda-device-only", "--cuda-feature=+ptx84", "-Wno-unknown-cuda-version", "-S"]
-            return [
-                [
-                    *common,
-                    *ptx,
-                    *instance.options,
-                    "-x",
-                    "cuda",
-                    str(instance.source),
-                    "-o",
-                    f"{output}.ptx",
-                ],
-                [self.ptxas, f"-arch={instance.target}", f"{output}.ptx", "-o", output],
-            ]
-        hip = ["--offload-device-only", "--no-gpu-bundle-output", "-B", "tools", "-c"]
-        hip += [f"-mcode-object-version={self.code_object_version}"]
-        return [[*common, *hip, *instance.options, "-x", "hip", str(instance.source), "-o", output]]
+    def install(self, tools: Path, with_ptxas: bool, source_root: Path) -> None:
+        """ccache names the files under `source_root` by their path from the build folder."""
+        programs = {"clang": self.clang, "ld": self.lld}
+        versions = [self.version]
+        if with_ptxas:
+            programs["ptxas"] = [self.ptxas]
+            versions.append(subprocess.check_output([self.ptxas, "--version"], text=True))
+        links = {"kernels": kernel_sources(), "zig": self.zig_library}
+        # Every step depends on this file, so that none outlives the tools that it was run with.
+        identity = json.dumps([versions, programs, links], default=str)
 
-    def compile_for_simulator(
-        self, instance: Instance, includes: list[Path], output: str
-    ) -> list[Command]:
-        # Other options may name the GPU's features, which the CPU's compiler would refuse.
-        macros = [o for o in instance.options if o.startswith(("-D", "-U", "-I")) and o[2:]]
-        flags = [*_LANGUAGE, "-O2", f'-DHW_TARGET="{instance.target}"', *macros]
-        return self._shared_library(
-            instance.source, [*flags, *_inputs(instance, includes, output)], output
-        )
-
-    def compile_simulator(self, sources: Path, output: str) -> list[Command]:
-        flags = ["-std=c++20", "-O3", f"-I{sources}", *_dependency_file(output)]
-        if self.libc_headers is not None:
-            flags += [
-                "-nostdinc",
-                "-D__GLIBC_MINOR__=17",
-                *(f"-isystem{path}" for path in self.libc_headers),
-            ]
-        return self._shared_library(sources / "simulator" / "scheduler.cpp", flags, output)
-
-    def _shared_library(self, source: Path, flags: list[str], output: str) -> list[Command]:
-        return [
-            [*self.clang, *_HOST, *flags, "-c", "-x", "c++", str(source), "-o", f"{output}.o"],
-            [*self.lld, "-shared", "-Bsymbolic", "--strip-all", f"{output}.o", "-o", output],
-        ]
-
-
-def _inputs(instance: Instance, includes: list[Path], output: str) -> list[str]:
-    defines = (f"-D{name}={value}" for name, value in instance.defines.items())
-    return [*(f"-I{path}" for path in includes), *defines, *_dependency_file(output)]
-
-
-def _dependency_file(output: str) -> list[str]:
-    # -MD writes nothing in a device-only compile.
-    words = ["-dependency-file", f"{output}.d", "-MT", output]
-    return [part for word in words for part in ("-Xclang", word)]
+        programs["compile"] = ["tools/clang"]
+        if ccache := shutil.which("ccache"):
+            # By default it would go by the compiler's mtime, which is new in each isolated build.
+            settings = [f"CCACHE_COMPILERCHECK=string:{versions}", f"CCACHE_BASEDIR={source_root}"]
+            programs["compile"] = ["env", *settings, ccache, "tools/clang"]
+        scripts = {name: f'exec {shlex.join(words)} "$@"' for name, words in programs.items()}
+        scripts["lld"] = f"shift 2\n{scripts['ld']}"  # the driver runs `lld -flavor gnu ...`
+        for name, script in scripts.items():
+            write_if_changed(tools / name, f"#!/bin/sh\n{script}\n")
+            (tools / name).chmod(0o755)
+        for name, target in links.items():
+            (tools / name).unlink(missing_ok=True)
+            if target:
+                (tools / name).symlink_to(target)
+        write_if_changed(tools / "include" / "arguments.h", arguments_header())
+        write_if_changed(tools / "identity", identity)
 
 
 def find_toolchain(settings: CompileSettings) -> Toolchain:
@@ -125,10 +94,10 @@ def find_toolchain(settings: CompileSettings) -> Toolchain:
                 "install '.[build]'"
             )
         home = Path(spec.origin).parent
-        libc = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
-        headers = [home / "lib/include", *(home / "lib/libc/include" / name for name in libc)]
         zig = str(home / "zig")
-        return Toolchain([zig, "clang"], [zig, "ld.lld"], headers, settings.code_object_version)
+        return Toolchain(
+            [zig, "clang"], [zig, "ld.lld"], home / "lib", settings.code_object_version
+        )
     if choice == "rocm":
         choice = str(Path(os.environ.get("ROCM_PATH") or "/opt/rocm", "llvm", "bin", "clang"))
     clang = shutil.which(choice)

@@ -6,28 +6,25 @@ from typing import Annotated
 import typer
 
 import hipwright
-from hipwright.cli import building, checking, doctor, inspecting, profiling
+from hipwright.cli import building, checking, doctor, inspecting, planning, profiling, starting
 
-_BUILD_PACKAGES = {
-    "pydantic",
-    "pydantic_core",
-    "scikit_build_core",
-    "cmake",
-    "ninja",
-    "elftools",
-    "msgpack",
-}
+_BUILD_PACKAGES = ("pydantic", "pydantic_core", "scikit_build_core", "cmake", "ninja")
+_EXTRA_WITH = {"matplotlib": "plot", "distributed": "cluster"}
+_EXTRA_WITH |= dict.fromkeys((*_BUILD_PACKAGES, "elftools", "msgpack"), "build")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    building.plan,
+    starting.init,
+    planning.plan,
     building.build,
+    building.merge,
     building.verify,
     inspecting.inspect,
     checking.check,
     profiling.profile,
     doctor.doctor,
-    building.schema,
+    planning.schema,
+    building.cmake_dir,
 ):
     app.command()(command)
 
@@ -53,13 +50,7 @@ def main() -> None:
     except hipwright.Error as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        extra = (
-            "build"
-            if error.name in _BUILD_PACKAGES
-            else "plot"
-            if error.name == "matplotlib"
-            else None
-        )
+        extra = _EXTRA_WITH.get(error.name or "")
         if extra is None:
             raise
         sys.exit(

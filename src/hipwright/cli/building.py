@@ -1,97 +1,36 @@
-"""plan, build, verify and schema. They need the `build` extra, so they import it when they run."""
+"""build, merge and verify. They need the `build` extra, so they import it when they run."""
 
-import json
-import os
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipwright.cli.output import print_table, size_text
+from hipwright.cli.planning import Dtypes, RecipePath, Targets, planned, print_plan
+from hipwright.errors import BuildError
 
 if TYPE_CHECKING:
-    from hipwright.recipe.plan import Plan
+    from hipwright.build.compile import Progress
 
-RecipePath = Annotated[Path, typer.Argument(help="A recipe, in TOML.")]
-Targets = Annotated[list[str] | None, typer.Option(help="Replaces the recipe's targets.")]
-Dtypes = Annotated[list[str] | None, typer.Option(help="Replaces the recipe's dtypes.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def _plan(recipe: Path, targets: list[str] | None, dtypes: list[str] | None) -> "Plan":
-    from hipwright.recipe.plan import make_plan
-    from hipwright.recipe.reading import read_recipe
-
-    return make_plan(read_recipe(recipe), ",".join(targets or ()), ",".join(dtypes or ()))
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where the wheels go.")]
+BuildDir = Annotated[Path, typer.Option(help="Keep it, and rebuilds are incremental.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compiles at a time.")]
+_DIST, _BUILD_DIR = Path("dist"), Path("build/hipwright")
 
 
-def _print_plan(plan: "Plan") -> None:
-    print(f"Targets, from {plan.targets_from}: {', '.join(map(str, plan.targets))}\n")
-    cells = [*plan.cells, *(skip[:3] for skip in plan.skipped)]
-    families, targets, kinds = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    print_table(
-        ["target", "dtype", *families],
-        (
-            [
-                target,
-                kind,
-                *(len(plan.cells.get((family, target, kind), ())) or "-" for family in families),
-            ]
-            for target in sorted(targets, key=list(map(str, plan.targets)).index)
-            for kind in kinds
-        ),
-        text_columns=2,
-    )
-    reasons: dict[tuple[str, str], tuple[dict[str, None], dict[str, None]]] = {}
-    for family, target, kind, reason in plan.skipped:
-        own_kinds, own_families = reasons.setdefault((target, reason), ({}, {}))
-        own_kinds[kind] = own_families[family] = None
-    print("\nLeft out:" * bool(reasons), end="\n" * bool(reasons))
-    for (target, reason), (own_kinds, own_families) in reasons.items():
-        print(f"  {target} {', '.join(own_kinds)} ({', '.join(own_families)}): {reason}")
-    twins = ", and a CPU twin of each AMD one" * plan.recipe.simulate
-    print(f"\n{len(plan.instances)} kernels and {len(plan.helpers)} helpers{twins}.")
-
-
-def plan(
-    recipe: RecipePath, targets: Targets = None, dtypes: Dtypes = None, as_json: AsJson = False
-) -> None:
-    """Show what a recipe builds, and why each cell is left out."""
-    planned = _plan(recipe, targets, dtypes)
-    if as_json:
-        print(json.dumps(planned.as_json()))
-    else:
-        _print_plan(planned)
-
-
-def build(
-    recipe: RecipePath,
-    targets: Targets = None,
-    dtypes: Dtypes = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where the wheels go.")] = Path(
-        "dist"
-    ),
-    build_dir: Annotated[Path, typer.Option(help="Keep it, and rebuilds are incremental.")] = Path(
-        "build/hipwright"
-    ),
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="Compiles at a time.")
-    ] = None,
-) -> None:
-    """Build and verify the host wheel, and a wheel for each target."""
+@contextmanager
+def _progress_bar(steps: Counter[str]) -> Iterator["Progress"]:
+    """Also counts the steps, by the suffix of what they make."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    from hipwright.build.wheels import build_wheels
-
-    start, planned = time.perf_counter(), _plan(recipe, targets, dtypes)
-    _print_plan(planned)
     console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
-    steps: Counter[str] = Counter()
     with Progress(
         *columns,
         console=console,
@@ -107,9 +46,10 @@ def build(
             if not console.is_terminal and done and done % 20 == 0:
                 console.print(f"[{done}/{total}] {Path(step).name}", markup=False, soft_wrap=True)
 
-        wheels = build_wheels(
-            planned, output, build_dir, jobs or len(os.sched_getaffinity(0)), progress
-        )
+        yield progress
+
+
+def _report(wheels: list[Path], steps: Counter[str], start: float) -> None:
     compiled = steps[".hsaco"] + steps[".cubin"] + steps[".so"]
     print(
         f"\nCompiled {compiled} and verified {len(wheels)} wheels in "
@@ -119,6 +59,62 @@ def build(
         ["wheel", "size"], ([wheel.name, size_text(wheel.stat().st_size)] for wheel in wheels)
     )
     print(f"\nInstall them with:\n  pip install {shlex.join(map(str, wheels))}")
+
+
+def build(
+    recipe: RecipePath,
+    targets: Targets = None,
+    dtypes: Dtypes = None,
+    output: Output = _DIST,
+    build_dir: BuildDir = _BUILD_DIR,
+    jobs: Jobs = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Compile one shard, for `merge`.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compile on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Build and verify the host wheel, and a wheel for each target."""
+    from hipwright.build.builder import Builder
+    from hipwright.build.shards import Shard
+
+    if shard is not None and scheduler is not None:
+        raise BuildError("--scheduler builds every shard. Leave out --shard or --scheduler.")
+    part = None if shard is None else Shard.parse(shard)
+    start, plan, steps = time.perf_counter(), planned(recipe, targets, dtypes), Counter[str]()
+    print_plan(plan)
+    with _progress_bar(steps) as progress:
+        builder = Builder(plan, build_dir, jobs, progress)
+        if part:
+            made = [builder.shard(part, output)]
+        elif scheduler is not None:
+            from hipwright.build.cluster import shards_from_cluster
+
+            made = builder.wheels(output, shards_from_cluster(builder, scheduler))
+        else:
+            made = builder.wheels(output)
+    if part:
+        print(f"\nWrote {made[0]}. With all {part.total}, run: hipwright merge RECIPE SHARD...")
+    else:
+        _report(made, steps, start)
+
+
+def merge(
+    recipe: RecipePath,
+    shards: Annotated[list[Path], typer.Argument(help="What each `build --shard` wrote.")],
+    targets: Targets = None,
+    dtypes: Dtypes = None,
+    output: Output = _DIST,
+    build_dir: BuildDir = _BUILD_DIR,
+) -> None:
+    """Make the wheels from shards that were built elsewhere."""
+    from hipwright.build.builder import Builder
+
+    start, plan, steps = time.perf_counter(), planned(recipe, targets, dtypes), Counter[str]()
+    with _progress_bar(steps) as progress:
+        wheels = Builder(plan, build_dir, progress=progress).wheels(output, shards)
+    _report(wheels, steps, start)
 
 
 def verify(wheels: Annotated[list[Path], typer.Argument(help="The wheels to check.")]) -> None:
@@ -132,8 +128,8 @@ def verify(wheels: Annotated[list[Path], typer.Argument(help="The wheels to chec
         print(f"{wheel.name}: verified, {held or 'a host wheel with no kernels'}")
 
 
-def schema() -> None:
-    """Print the JSON Schema of recipes, for editors."""
-    from hipwright.recipe.model import Recipe
+def cmake_dir() -> None:
+    """Print the folder to give CMake as Hipwright_DIR."""
+    from hipwright.build.project import CMAKE_FOLDER
 
-    print(json.dumps(Recipe.model_json_schema(), indent=2))
+    print(CMAKE_FOLDER)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from hipwright.build.unpack import packs_in
-from hipwright.cli.building import AsJson
 from hipwright.cli.output import print_table, size_text
+from hipwright.cli.planning import AsJson
 from hipwright.errors import NoKernelError, suggestion
 from hipwright.runtime.index import Pack, installed_packs
 

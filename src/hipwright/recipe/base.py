@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from hipwright import dtypes
 from hipwright.errors import Error, suggestion
-from hipwright.target_list import expand, split_list
+from hipwright.target_list import expand, parse_targets, split_list
 from hipwright.targets import TargetId
 
 
@@ -53,6 +53,11 @@ def _target_words(value: Any) -> list[str]:
     return words
 
 
+def admits(words: list[str] | str | None, target: TargetId) -> bool:
+    """Whether a list of targets takes in this one. No list takes in all."""
+    return words is None or any(choice.id.runs_on(target) for choice in parse_targets(words))
+
+
 def dtype_names(value: Any) -> list[str]:
     names = list(dict.fromkeys(map(dtypes.canonical_name, _words(value))))
     for name in names:
@@ -78,6 +83,14 @@ DtypeNames = Annotated[
 Options = list[Annotated[str, Field(pattern=r"^[^\x00\n]+$")]]
 
 
+class OwnSource(NamedTuple):
+    """How to compile a source that is not one of hipwright's."""
+
+    include: tuple[Path, ...]
+    rocm: bool
+    simulated: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Instance:
     """One compile of one source for one target."""
@@ -87,13 +100,14 @@ class Instance:
     target: TargetId
     dtype: str | None
     source: Path
-    symbol: str
+    symbol: str  # of an own source: the function, as C++ names it
     defines: Mapping[str, object]
     threads: int
     lds_bytes: int
     arguments: Mapping[str, Any]  # their size, and what the launcher checks them against
     traits: Mapping[str, Any]  # what selection reads, under the recipe's own keys
     options: tuple[str, ...] = ()
+    own: OwnSource | None = None
 
 
 class Skip(NamedTuple):
@@ -117,6 +131,16 @@ class Entry(Model):
     def label(self) -> str:
         """The name of this entry's column in the plan."""
         raise NotImplementedError
+
+    @property
+    def takes_dtype(self) -> bool:
+        """If not, it has one cell for each target, whose kind is empty."""
+        return True
+
+    @property
+    def cell_size(self) -> int:
+        """How many kernels a cell may have, if that is more than a handful."""
+        return 1
 
     def why_not(self, target: TargetId, kind: str) -> str | None:
         """Why this cell of the plan is left out; None if it is built."""

@@ -1,8 +1,9 @@
 """The recipe: which targets, dtypes and kernels to build."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import ByteSize, Discriminator, Field, Tag, field_validator, model_validator
 
 from hipwright.errors import Error, suggestion
 from hipwright.families.conv.model import ConvEntry
@@ -12,22 +13,34 @@ from hipwright.families.shared.algorithm import Pipeline
 from hipwright.families.shared.entry import FamilyEntry
 from hipwright.fusion.definition import STOCK_FUSIONS, Fusion
 from hipwright.recipe.base import DtypeNames, Lowered, Model, Options, TargetWords
+from hipwright.recipe.source import SourceEntry
 
 FORMAT = 1
 _TAGS = {"gemm": "gemm", "streamk": "gemm", "grouped_gemm": "grouped_gemm", "conv": "conv"}
 
 
-def _family_of(entry: Any) -> str | None:
+def _fields(entry: Any) -> dict[str, Any]:
     fields = entry if isinstance(entry, dict) else getattr(entry, "__dict__", {})
-    family = next((value for key, value in fields.items() if key.lower() == "family"), None)
+    return {key.lower(): value for key, value in fields.items()}
+
+
+def _family_of(entry: Any) -> str | None:
+    family = _fields(entry).get("family")
     return None if family is None else str(family).strip().lower().replace("-", "_")
+
+
+def _tag_of(entry: Any) -> str | None:
+    if family := _family_of(entry):
+        return _TAGS.get(family)
+    return "source" if _fields(entry).keys() & {"source", "name"} else None
 
 
 AnyEntry = Annotated[
     Annotated[GemmEntry, Tag("gemm")]
     | Annotated[GroupedGemmEntry, Tag("grouped_gemm")]
-    | Annotated[ConvEntry, Tag("conv")],
-    Discriminator(lambda entry: _TAGS.get(_family_of(entry) or "")),
+    | Annotated[ConvEntry, Tag("conv")]
+    | Annotated[SourceEntry, Tag("source")],
+    Discriminator(_tag_of),
 ]
 
 
@@ -77,11 +90,24 @@ class CompileSettings(Model):
         return by_target
 
 
+class Budgets(Model):
+    """Limits that fail the build."""
+
+    wheel_size: ByteSize | None = None
+    """The most for a wheel that holds kernels: bytes, or a size such as "2 MiB"."""
+    scratch_bytes: int | None = Field(default=None, ge=0)
+    """The most scratch memory for a thread. 0 forbids spills."""
+    min_occupancy: int | None = Field(default=None, ge=1)
+    """The fewest waves on a SIMD that a kernel's registers and LDS may leave room for."""
+
+
 class Recipe(Model):
     """Which targets, dtypes and kernels to build."""
 
     format: Literal[1] = 1
     """The version of this format."""
+    extends: str | None = None
+    """A recipe to start from. Tables merge, [[kernels]] add up, and other keys replace its own."""
     targets: TargetWords | None = None
     """Names, families, products or `native`. Left out: the environment's, then this machine's."""
     dtypes: DtypeNames = Field(default_factory=lambda: ["fp16", "bf16", "fp8", "bf8"])
@@ -94,6 +120,26 @@ class Recipe(Model):
     """Fusions beside the stock ones, by name."""
     compile: CompileSettings = Field(default_factory=CompileSettings)
     """The compiler and its options."""
+    budgets: Budgets = Field(default_factory=Budgets)
+    """Limits that fail the build."""
+
+    _origin: dict[str, Any]
+
+    def model_post_init(self, context: Any) -> None:
+        self._origin = context or {"folder": Path.cwd()}
+
+    @property
+    def folder(self) -> Path:
+        """Where its paths start."""
+        return Path(self._origin["folder"])
+
+    @property
+    def files(self) -> list[Path]:
+        """Its own file, and those that it extends."""
+        return list(self._origin.get("files", ()))
+
+    def as_written(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
 
     @field_validator("format", mode="before")
     @classmethod
@@ -108,9 +154,9 @@ class Recipe(Model):
         if not isinstance(entries, list):
             raise ValueError("Write each entry under [[kernels]], with two pairs of brackets.")
         for number, entry in enumerate(entries, 1):
-            family = _family_of(entry)
-            if family not in _TAGS:
-                problem = f"the unknown family '{family}'" if family else "no 'family'"
+            if _tag_of(entry) is None:
+                family = _family_of(entry)
+                problem = f"the unknown family '{family}'" if family else "no 'family' or 'source'"
                 raise ValueError(f"Entry {number} has {problem}. {suggestion(family or '', _TAGS)}")
         return entries
 

@@ -8,7 +8,7 @@ from typing import Any
 from hipwright import dtypes
 from hipwright.errors import RecipeError
 from hipwright.families.shared.entry import FamilyEntry
-from hipwright.recipe.base import Entry, Instance, Skip, dtype_names
+from hipwright.recipe.base import Entry, Instance, Skip, admits, dtype_names
 from hipwright.recipe.model import Recipe
 from hipwright.runtime.probe import machine_targets
 from hipwright.target_list import Choice, parse_targets
@@ -16,6 +16,7 @@ from hipwright.targets import TARGETS, TargetId
 
 TARGET_VARIABLES = ("GPU_TARGETS", "PYTORCH_ROCM_ARCH")
 WITHOUT_A_GPU = "gfx942,gfx1100"
+MOST_INSTANCES = 1_000_000
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Plan:
         """By family, the definitions of the recipe's own fusions."""
         offered: dict[str, dict[str, Any]] = {}
         for entry in self.recipe.kernels:
-            if isinstance(entry, FamilyEntry) and _admits(entry.targets, target):
+            if isinstance(entry, FamilyEntry) and admits(entry.targets, target):
                 offered.setdefault(entry.serves, {}).update(
                     (name, self.recipe.fusions[name].model_dump())
                     for name in entry.fusions
@@ -72,6 +73,7 @@ def make_plan(recipe: Recipe, targets: str | None = None, dtypes: str | None = N
     except ValueError as error:
         raise RecipeError(str(error)) from None
     plan = Plan(recipe, [choice.id for choice in choices], origin, names)
+    _check_size(plan)
     instances: dict[str, Instance] = {}
     helpers: dict[str, Instance] = {}
     for choice in choices:
@@ -82,13 +84,16 @@ def make_plan(recipe: Recipe, targets: str | None = None, dtypes: str | None = N
             except RecipeError as error:
                 raise RecipeError(f"kernels[{number}]: {error}") from None
             options = _Options(recipe, choice.id)
-            instances.update((i.id, options.applied(i, entry.options)) for i in found)
+            for instance in found:
+                _add(instances, options.applied(instance, entry.options))
             if found:
                 helpers.update((i.id, options.applied(i, [])) for i in entry.helpers(choice.id))
         if choice.outright and len(instances) == before:
             raise RecipeError(f"{choice.id} would get no kernel: {_reasons(plan, choice.id)}")
     if not instances:
         raise RecipeError(f"The plan has no kernel: {_reasons(plan, None)}")
+    for name in helpers.keys() & instances.keys():
+        _add(instances, helpers[name])
     plan.instances, plan.helpers = list(instances.values()), list(helpers.values())
     left_out = {skip[:3]: skip for skip in reversed(plan.skipped)}
     plan.skipped = [skip for cell, skip in reversed(left_out.items()) if cell not in plan.cells]
@@ -112,13 +117,33 @@ def _choose_targets(recipe: Recipe, given: str | None) -> tuple[list[Choice], st
     return choices, "the default for a machine with no GPU"
 
 
-def _admits(words: list[str] | str | None, target: TargetId) -> bool:
-    return words is None or any(choice.id.runs_on(target) for choice in parse_targets(words))
+def _check_size(plan: Plan) -> None:
+    """Counts without expanding, so that a slip in a matrix costs no time or memory."""
+    sizes = [
+        len(plan.targets) * len(_dtypes_of(plan, entry)) * entry.cell_size
+        for entry in plan.recipe.kernels
+    ]
+    if sum(sizes) > MOST_INSTANCES:
+        raise RecipeError(
+            f"kernels[{sizes.index(max(sizes)) + 1}] has {max(sizes):,} combinations, and a plan "
+            f"may have {MOST_INSTANCES:,} in all. Shorten its matrix, the dtypes or the targets."
+        )
+
+
+def _dtypes_of(plan: Plan, entry: Entry) -> list[str]:
+    return plan.dtypes if entry.takes_dtype else [""]
+
+
+def _add(known: dict[str, Instance], instance: Instance) -> None:
+    other = known.get(instance.id, instance)
+    if (instance.own or other.own) and other != instance:
+        raise RecipeError(f"Two different kernels would both be {instance.id}. Rename one.")
+    known[instance.id] = instance
 
 
 def _expand(plan: Plan, entry: Entry, target: TargetId) -> Iterator[Instance]:
     kinds = []
-    for name in plan.dtypes:
+    for name in _dtypes_of(plan, entry):
         if reason := _why_not(entry, target, name):
             plan.skipped.append(Skip(entry.label, str(target), dtypes.kind_of(name), reason))
         else:
@@ -128,23 +153,24 @@ def _expand(plan: Plan, entry: Entry, target: TargetId) -> Iterator[Instance]:
             reason = f"an entry asks for {name}, which the top-level dtypes leave out"
             plan.skipped.append(Skip(entry.label, str(target), dtypes.kind_of(name), reason))
     for kind in dict.fromkeys(kinds):
+        cell = (entry.label, str(target), kind)
         for instance in entry.instances(target, kind, kinds):
-            plan.cells.setdefault((entry.label, str(target), kind), set()).add(instance.id)
+            plan.cells.setdefault(cell, set()).add(instance.id)
             yield instance
 
 
 def _why_not(entry: Entry, target: TargetId, name: str) -> str | None:
     kind = dtypes.kind_of(name)
     narrowed = [n for n in entry.dtypes or () if dtypes.kind_of(n) == kind]
-    if not _admits(entry.targets, target):
+    if not admits(entry.targets, target):
         return f"the entry's targets leave out {target}"
-    if entry.dtypes is not None and not narrowed:
+    if kind and entry.dtypes is not None and not narrowed:
         return f"the entry's dtypes leave out {kind}"
     if reason := entry.why_not(target, kind):
         return reason
     own = target.target.fp8
     for spelling in (name, *narrowed[:1]):
-        if own and dtypes.resolve(spelling, own).encoding not in (None, own):
+        if kind and own and dtypes.resolve(spelling, own).encoding not in (None, own):
             return f"{target.name} has {dtypes.resolve(kind, own)}, not {spelling}"
     return None
 
@@ -161,7 +187,7 @@ class _Options:
 
     def __init__(self, recipe: Recipe, target: TargetId) -> None:
         self.settings = recipe.compile
-        by_target = (more for key, more in self.settings.targets.items() if _admits(key, target))
+        by_target = (more for key, more in self.settings.targets.items() if admits(key, target))
         self.common = [*self.settings.options, *(option for more in by_target for option in more)]
 
     def applied(self, instance: Instance, own: list[str]) -> Instance:

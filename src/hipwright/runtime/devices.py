@@ -10,7 +10,7 @@ from hipwright.runtime.cuda import cuda_devices
 from hipwright.runtime.device import Device
 from hipwright.runtime.hip import hip_devices, hip_driver
 from hipwright.runtime.index import installed_packs
-from hipwright.runtime.library import library_of
+from hipwright.runtime.library import PROVIDERS, library_of
 from hipwright.runtime.simulator import Simulator
 from hipwright.target_list import expand
 
@@ -23,9 +23,10 @@ def gpus() -> list[Device]:
 
 
 def simulators(package: str = "hipwright") -> list[Device]:
-    packs = [pack for pack in installed_packs(package) if pack.simulated]
+    packages = PROVIDERS if package == "hipwright" else [package]
+    packs = [pack for name in packages for pack in installed_packs(name) if pack.simulated]
     packs.sort(key=lambda pack: -pack.target.target.wave_size)  # wider waves simulate faster
-    return [device_named(pack.label) for pack in packs]
+    return list(dict.fromkeys(device_named(pack.label) for pack in packs))
 
 
 def devices() -> list[Device]:
@@ -63,9 +64,8 @@ def device_named(name: str) -> Device:
     )
 
 
-@cache
-def default_device(dtype: Dtype | None, package: str = "hipwright") -> Device:
-    """The first GPU with kernels for the dtype. Only a machine with no GPU gets a simulator."""
+def devices_for_host_arrays(package: str) -> list[Device]:
+    """Only a machine with no GPU gets simulators."""
     if hip_driver() is None and (unreachable := probe.amd_gpus()):
         raise DeviceError(
             f"This machine has a {unreachable[0].target} but no HIP runtime (libamdhip64). Install "
@@ -77,13 +77,19 @@ def default_device(dtype: Dtype | None, package: str = "hipwright") -> Device:
             f"This machine has no GPU, and no simulator of {package} is installed. "
             "Install from a recipe that has simulate = true."
         )
+    return candidates
+
+
+@cache
+def default_device(dtype: Dtype | None) -> Device:
+    """The first device with kernels for the dtype."""
 
     def suitability(device: Device) -> tuple[bool, bool, bool]:
-        kernels = library_of(device, package).kernels.values()
+        kernels = library_of(device).kernels.values()
         has_kind = any(dtype is None or kernel.dtype == dtype.kind for kernel in kernels)
         has_encoding = has_kind and (
             dtype is None or dtype.encoding in (None, device.target_id.target.fp8)
         )
         return has_encoding, has_kind, bool(kernels)
 
-    return max(candidates, key=suitability)
+    return max(devices_for_host_arrays("hipwright"), key=suitability)

@@ -34,6 +34,11 @@ class Kernel(NamedTuple):
     scratch_bytes: int
     workgroups_per_cu: int
 
+    @property
+    def is_own(self) -> bool:
+        """Whether it is from a package's own source, and not of a built-in family."""
+        return "parameters" in self.traits
+
 
 @dataclass(frozen=True, eq=False)
 class Pack:

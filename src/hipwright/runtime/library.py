@@ -1,28 +1,47 @@
 """The installed kernels that one device can run, and what to say when one is missing."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from hipwright.errors import NoKernelError
 from hipwright.runtime.device import Device
-from hipwright.runtime.index import Kernel, Pack, pack_folders, pack_name, read_pack
+from hipwright.runtime.index import (
+    Kernel,
+    Pack,
+    installed_packs,
+    pack_folders,
+    pack_name,
+    read_pack,
+)
 from hipwright.targets import TARGETS, TargetId, why_not
+
+# The packages whose packs serve the built-in families. `load` adds to them.
+PROVIDERS = ["hipwright"]
+
+
+def packs_for(device: Device, packages: Iterable[str]) -> list[Pack]:
+    """Packs for gfx90a:xnack- and for plain gfx90a both count. The closer fit comes first."""
+    prefix = pack_name(TargetId(device.target_id.name), device.simulated)
+    folders = (
+        folder
+        for package in packages
+        for name, folder in pack_folders(package).items()
+        if name.startswith(prefix)
+    )
+    packs = [pack for pack in map(read_pack, folders) if pack.target.runs_on(device.target_id)]
+    return sorted(packs, key=lambda pack: -len(pack.target.features))
 
 
 class Library:
-    def __init__(self, device: Device, package: str) -> None:
-        self.device, self.package = device, package
-        prefix = pack_name(TargetId(device.target_id.name), device.simulated)
-        folders = [
-            folder for name, folder in pack_folders(package).items() if name.startswith(prefix)
-        ]
-        packs = [pack for pack in map(read_pack, folders) if pack.target.runs_on(device.target_id)]
-        # Packs for gfx90a:xnack- and for plain gfx90a both count. The closer fit comes first.
-        self.packs = sorted(packs, key=lambda pack: -len(pack.target.features))
-        self.kernels = {kernel.id: kernel for pack in self.packs for kernel in pack.kernels}
-        self.pack_of: dict[str, Pack] = {
-            kernel.id: pack for pack in self.packs for kernel in pack.kernels
-        }
+    def __init__(self, device: Device) -> None:
+        self.device, self.packs = device, packs_for(device, PROVIDERS)
+        self.kernels: dict[str, Kernel] = {}
+        self.pack_of: dict[str, Pack] = {}
+        for pack in self.packs:
+            for kernel in pack.kernels:
+                if not kernel.is_own and kernel.id not in self.kernels:
+                    self.kernels[kernel.id], self.pack_of[kernel.id] = kernel, pack
 
     def of_family(self, family: str) -> list[Kernel]:
         return [kernel for kernel in self.kernels.values() if kernel.family == family]
@@ -42,9 +61,7 @@ class Library:
             return NoKernelError(f"{start}: hipwright does not support {name}. Use another device.")
         if reason := why_not(TARGETS[name], kind):
             return NoKernelError(f"{start}: {reason}. Use another dtype or another device.")
-        installed = ", ".join(
-            read_pack(folder).label for _, folder in sorted(pack_folders(self.package).items())
-        )
+        installed = ", ".join(pack.label for pack in installed_packs())
         here = sorted({f"{k.dtype} {k.family}" for k in self.kernels.values() if k.dtype})
         kinds = dict.fromkeys([*(k.dtype for k in self.kernels.values() if k.dtype), kind])
         return NoKernelError(
@@ -56,5 +73,5 @@ class Library:
 
 
 @cache
-def library_of(device: Device, package: str = "hipwright") -> Library:
-    return Library(device, package)
+def library_of(device: Device) -> Library:
+    return Library(device)

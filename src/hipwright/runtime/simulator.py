@@ -37,6 +37,7 @@ class _Launch(ctypes.Structure):
         ("seconds", c_uint),
         ("failure", c_char_p),
         ("failed_address", c_void_p),
+        ("declared_lds", c_void_p),
     )
 
 
@@ -68,13 +69,14 @@ class Simulator(Device):
         super().__init__()
         self.name, self.target_id, self.compute_units = name, target_id, cus
         self.seed, self.seconds = seed, seconds
-        self._libraries: dict[int, ctypes.CDLL] = {}
+        self._libraries: dict[int, tuple[ctypes.CDLL, c_void_p | None]] = {}
 
     def _load(self, pack: Pack, kernel: Kernel, code: bytes) -> int:
         simulator, library = simulator_library(pack.folder), _open(pack.folder / kernel.file)
         c_void_p.in_dll(library, "hw_simulator").value = simulator.hw_interface()
         function = ctypes.cast(library[kernel.symbol], c_void_p).value or 0
-        self._libraries[function] = simulator
+        declared_lds = ctypes.cast(library["hw_declared_lds"], c_void_p) if kernel.is_own else None
+        self._libraries[function] = simulator, declared_lds
         return function
 
     def launcher(
@@ -84,7 +86,7 @@ class Simulator(Device):
         geometry: Geometry,
         arguments: "ctypes.Array[ctypes.c_char]",
     ) -> Callable[[int], None]:
-        library = self._libraries[function]
+        library, declared_lds = self._libraries[function]
         launch = _Launch(
             function,
             ctypes.addressof(arguments),
@@ -94,6 +96,7 @@ class Simulator(Device):
             self.target_id.target.wave_size,
             self.seed,
             self.seconds,
+            declared_lds=declared_lds,
         )
 
         def run(stream: int) -> None:

@@ -1,0 +1,1 @@
+"""Runs the kernels that a package built from its own sources."""

@@ -1,0 +1,1 @@
+"""A sample package of kernels."""
