@@ -7,9 +7,9 @@ import tomllib
 from pathlib import Path
 from unittest.mock import patch
 
+from hipwright.build.commands import built_in_step
 from hipwright.build.compile import compile_plan
 from hipwright.build.toolchain import find_toolchain
-from hipwright.families.header import arguments_header
 from hipwright.families.shared.entry import kernel_sources
 from hipwright.recipe.model import CompileSettings, Recipe
 from hipwright.recipe.plan import make_plan
@@ -71,7 +71,7 @@ def use_copy_of_kernels(copy, monkeypatch):
 def assembly_of(folder, text, target):
     """Of the recipe's one instance."""
     (instance,) = plan_of(text, target).instances
-    (folder / "arguments.h").write_text(arguments_header())
-    (words,) = toolchain().compile_for_gpu(instance, [kernel_sources(), folder], "kernel.s")
+    toolchain().install(folder / "tools", with_ptxas=False, source_root=folder)
+    (words,) = built_in_step(toolchain(), instance, False, "kernel.s").commands
     run_all([["-S" if word == "-c" else word for word in words]], folder)
     return (folder / "kernel.s").read_text()

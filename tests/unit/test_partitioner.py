@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 from properties import quick
 from upstream_cases import rows_of
 
-from hipwright.families.header import arguments_header
+from hipwright.build.commands import built_in_step
 from hipwright.families.shared import partition as partitions
 from hipwright.families.shared.arguments import Divisor, GemmArguments
-from hipwright.families.shared.entry import kernel_sources
 from hipwright.runtime.structs import Packed
 
 Work = namedtuple("Work", "workgroup batch row col begin end slot rank contributors")
@@ -27,11 +26,9 @@ NOT_OURS = ("flags_bytes", "workspace_bytes", "wgs_per_tile_estimate")
 @pytest.fixture(scope="module")
 def walk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("partitioner")
-    (folder / "arguments.h").write_text(arguments_header())
+    toolchain().install(folder / "tools", with_ptxas=False, source_root=folder)
     instance = replace(plan_of(ONE_GEMM).instances[0], source=NATIVE / "walk_partitioner.cpp")
-    run_all(
-        toolchain().compile_for_simulator(instance, [kernel_sources(), folder], "walk.so"), folder
-    )
+    run_all(built_in_step(toolchain(), instance, True, "walk.so").commands, folder)
     library = ctypes.CDLL(str(folder / "walk.so"))
 
     def walk(partition, grid, rows, cols, order="1d", dies=1):

@@ -3,6 +3,7 @@
 They run in the build folder, where `Toolchain.install` has made `tools`.
 """
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
 
 
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:
-    source = f"tools/kernels/{instance.source.relative_to(kernel_sources())}"
+    source = f"tools/kernels/{os.path.relpath(instance.source, kernel_sources())}"
     defines = (f"-D{name}={value}" for name, value in instance.defines.items())
     flags = [*LANGUAGE, *_OUR_HEADERS, *defines]
     if simulated:

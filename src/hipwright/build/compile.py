@@ -10,14 +10,24 @@ from pathlib import Path
 import cmake
 import ninja
 
-from hipwright.build.files import write_if_changed
+from hipwright.build.files import locked, write_if_changed
+from hipwright.build.graph import Graph
 from hipwright.errors import BuildError
+from hipwright.recipe.plan import Plan
 
 # Told how many steps are done, how many there are, and the name of the latest.
 Progress = Callable[[int, int, str], None]
 _STATUS = re.compile(r"\[(\d+)/(\d+)\] (.*)")
 _CMAKE, _NINJA = str(Path(cmake.CMAKE_BIN_DIR, "cmake")), str(Path(ninja.BIN_DIR, "ninja"))
 _MOST_LINES = 40
+
+
+def compile_plan(plan: Plan, package: str, folder: Path, jobs: int, progress: Progress) -> None:
+    """Leaves verified packs in `folder`/packs, and makes no wheels."""
+    graph = Graph(plan, package)
+    with locked(folder) as lock:
+        graph.write(folder, graph.steps(), staged=True)
+        run_graph(folder, jobs, lock, progress)
 
 
 def run_graph(folder: Path, jobs: int, lock: int, progress: Progress) -> None:
