@@ -1,7 +1,9 @@
 """check"""
 
+import math
 import shlex
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +16,8 @@ from hipwright.target_list import split_list
 
 if TYPE_CHECKING:
     from hipwright.runtime.device import Device
-    from hipwright.testing.conformance import Cell
+    from hipwright.testing.conformance import Cell, Outcome
+    from hipwright.testing.suites import Case
 
 FAMILIES = {"gemm": "gemm", "streamk": "gemm", "grouped_gemm": "grouped_gemm", "conv": "conv"}
 SIMULATOR_GFLOP = 6.0
@@ -54,14 +57,40 @@ def _families(text: str | None) -> list[str]:
     return [FAMILIES[word] for word in split_list(text or "")]
 
 
+def _within(gflop: float, cell: "Cell", cases: list["Case"]) -> Iterator["Case"]:
+    for case in cases:
+        if case.problem.flops <= gflop * 1e9:
+            yield case
+        else:
+            print(f"left out, at {case.problem.flops / 1e9:.3g} GFLOP: {cell} {case}")
+
+
+def _tally(outcomes: Iterable["Outcome"], replay: list[str], must_solve: bool) -> Counter[str]:
+    """Prints each failure. Special kernels, built alone, need not solve every case of a suite."""
+    tally: Counter[str] = Counter()
+    for case, status, detail, solution in outcomes:
+        if status == "failed" or (status == "no solution" and must_solve):
+            tally["failed"] += 1
+            print(f"FAILED {case}, by {solution or 'no solution'}: {detail}")
+            print(
+                "  replay: hipwright check "
+                f"{shlex.join([*replay, '--all-solutions', '--only', case])}"
+            )
+        else:
+            tally["passed" if status == "passed" else "unsolved"] += 1
+    return tally
+
+
 def check(
     device: DeviceName = None,
     suite: Annotated[
-        SuiteName, typer.Option(help="Which built-in cases to run.")
+        SuiteName, typer.Option(help="The built-in cases to run: smoke or extended.")
     ] = SuiteName.smoke,
     problems: Problems = None,
     dtypes: DtypeList = None,
-    family: Annotated[str | None, typer.Option(help="Only these families.")] = None,
+    family: Annotated[
+        str | None, typer.Option(help="Only these: gemm, grouped_gemm, conv.")
+    ] = None,
     all_solutions: Annotated[
         bool, typer.Option("--all-solutions", help="Try every solution of every case.")
     ] = False,
@@ -90,61 +119,30 @@ def check(
     if not devices:
         raise NoKernelError("There is no GPU and no simulator to check. Run: hipwright doctor")
     counts: Counter[str] = Counter()
+    source = ["--problems", str(problems)] if problems else ["--suite", suite.value]
     for place in devices:
-        limit = 1e9 * (max_gflop or (SIMULATOR_GFLOP if place.simulated else float("inf")))
-        source = ["--problems", str(problems)] if problems else ["--suite", suite.value]
-        replay = [
-            "hipwright",
-            "check",
-            "--device",
-            place.name,
-            *source,
-            "--seed",
-            str(seed),
-            "--all-solutions",
-        ]
+        limit = max_gflop or (SIMULATOR_GFLOP if place.simulated else math.inf)
+        replay = ["--device", place.name, *source, "--seed", str(seed), "--max-gflop", f"{limit}"]
         for cell in chosen_cells(place, families, dtypes):
-            cases = from_file or cases_of(
-                cell.family, cell.a, suite.value, seed, bool(place.target_id.target.fp8)
+            has_fp8 = bool(place.target_id.target.fp8)
+            cases = [
+                case._replace(every_solution=all_solutions or case.every_solution)
+                for case in from_file or cases_of(cell.family, cell.a, suite.value, seed, has_fp8)
+                if (only or "") in f"{cell} {case}"
+            ]
+            outcomes = (
+                outcome
+                for case in _within(limit, cell, cases)
+                for outcome in run_case(place, cell, case, seed)
             )
-            tally: Counter[str] = Counter()
-            for case in cases:
-                if only and only not in f"{cell} {case}":
-                    continue
-                if case.problem.flops > limit:
-                    tally["skipped"] += 1
-                    print(f"left out, at {case.problem.flops / 1e9:.3g} GFLOP: {cell} {case}")
-                    continue
-                for outcome in run_case(
-                    place,
-                    cell,
-                    case._replace(every_solution=all_solutions or case.every_solution),
-                    seed,
-                ):
-                    # Special kernels, built alone, need not take every case of a suite.
-                    status = (
-                        outcome.status
-                        if outcome.status != "no solution"
-                        else "failed"
-                        if from_file
-                        else "unsolved"
-                    )
-                    tally[status] += 1
-                    if status == "failed":
-                        print(
-                            f"FAILED {outcome.case}, by {outcome.solution or 'no solution'}: "
-                            f"{outcome.detail}"
-                        )
-                        print(f"  replay: {shlex.join([*replay, '--only', outcome.case])}")
+            tally = _tally(outcomes, replay, must_solve=bool(from_file))
+            tally += Counter(skipped=sum(case.problem.flops > limit * 1e9 for case in cases))
             if tally["unsolved"] and not tally["passed"]:
                 tally["failed"] += 1
                 print(f"FAILED {cell} {cell.family}: it was built, and no solution takes any case.")
             if tally:
-                print(
-                    f"{place!r} {cell} {cell.family}: "
-                    f"{', '.join(f'{n} {status}' for status, n in tally.items())}",
-                    flush=True,
-                )
+                summary = ", ".join(f"{count} {status}" for status, count in tally.items())
+                print(f"{place!r} {cell} {cell.family}: {summary}", flush=True)
             counts += tally
     print(
         f"{counts['passed']} passed, {counts['failed']} failed, "

@@ -117,7 +117,9 @@ def profile(
     partition: Annotated[
         str, typer.Option(help="auto, data-parallel, split-k or stream-k.")
     ] = "auto",
-    format: Annotated[Format, typer.Option(help="What to print.")] = Format.table,
+    format: Annotated[
+        Format, typer.Option(help="What to print: table, json or csv.")
+    ] = Format.table,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Also draw a PNG, SVG or PDF.")] = None,
 ) -> None:
