@@ -91,9 +91,7 @@ def test_a_failure_has_a_line_that_replays_it(sim, copy_of_pack):
 
 def test_a_problem_with_no_solution_fails(sim, copy_of_pack):
     index = json.loads((copy_of_pack / "index.json").read_text())
-    index["kernels"] = [
-        k for k in index["kernels"] if k["traits"].get("specialization") != "default"
-    ]
+    index["kernels"] = [k for k in index["kernels"] if "1x1" in k["id"] or k["family"] != "conv"]
     (copy_of_pack / "index.json").write_text(json.dumps(index))
     (table := copy_of_pack.parent / "c.csv").write_text(
         "n,c_per_group,k_per_group,input,filter\n1,16,16,9,3"

@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
-from support import assert_exact, integers
+from properties import quick
+from support import assert_conforms, assert_exact, integers
 
 import hipwright as hw
+from hipwright.families.conv.window import Sweep
+from hipwright.testing.problems import Conv
+from hipwright.testing.suites import Case
 
 
 def channels_last(array):
@@ -43,6 +49,32 @@ def test_several_inputs_and_weights_and_padding_that_stays_zero(device, channels
     expected = convolved(x + x2 + shift[:, None, None] + 1, w * gain[:, None, None, None] + w2, 2)
     result = hw.conv(x, w, padding=1, groups=2, fusion=fusion, operands=operands, device=device)
     assert_exact(result, expected - skip)
+
+
+@st.composite
+def sweeps(draw):
+    taps, stride, dilation, left, right, spare = (
+        draw(st.integers(*limits)) for limits in ((1, 8), (1, 5), (1, 3), (0, 9), (0, 9), (0, 6))
+    )
+    size = max(dilation * (taps - 1) + 1 - left - right, 1) + spare
+    return Sweep(size, taps, stride, dilation, left, right)
+
+
+@settings(quick, max_examples=30)
+@given(
+    st.sampled_from([(1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (3, 40)]),
+    st.lists(sweeps(), min_size=1, max_size=3),
+)
+def test_windows_that_are_mostly_padding(device, channels, sweeps):
+    problem = Conv(2, 3, *channels, tuple(sweeps), beta=1.0)
+    assume(problem.flops < 2e7)
+    assert_conforms(device, "fp16", [Case(problem, every_solution=True)], edges=["end"])
+
+
+@pytest.mark.parametrize("taps", [(4100,), (63, 127), (15, 15, 15)])
+def test_the_largest_padded_filters(device, taps):
+    problem = Conv(1, 1, 3, 8, tuple(Sweep(n, n, 1, 1, 1, 2) for n in taps))
+    assert_conforms(device, "fp16", [Case(problem, every_solution=True)], edges=["end"])
 
 
 def test_a_1d_operand_is_per_channel_even_if_the_width_would_fit(sim):

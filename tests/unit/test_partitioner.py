@@ -84,6 +84,7 @@ def measure(walk, row):
     resident = int(row["max_active_wgs"])
     partition = partitions.stream_k(tiles_m * tiles_n, each, resident)
     found = walk(partition, partition.grid(resident, False), tiles_m, tiles_n)
+    found.sort(key=lambda work: (work.workgroup, work.row, work.col))
     whole = sum(work.workgroup < partition.whole_tiles for work in found)
     in_order = list(dict.fromkeys((work.row, work.col) for work in found))
 

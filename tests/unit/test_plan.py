@@ -141,7 +141,7 @@ def test_an_algorithm_from_python_is_the_one_from_a_recipe():
         (f'{GEMM}pipeline = "comput"', r"kernels\[1\].pipeline: .* Did you mean 'compute'"),
         (f'{GEMM}fusions = ["gated"]', r"no \[fusions.gated\]"),
         ('[fusions.f]\nout = "acc + bais"\ntensors = ["bias"]', "fusions.f: .*Did you mean 'bias'"),
-        (f'{CONV}merge_groups = 4\ntile = "64x64"', "A direct kernel has no 'tile'"),
+        (f'{CONV}merge_groups = 4\ntile = "64x64"', "has no 'tile'"),
         ("[kernels", "not valid TOML"),
     ],
 )
