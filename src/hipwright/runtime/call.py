@@ -229,9 +229,9 @@ def _check_values(request: Request) -> None:
     """A planner looks values up by name, so it would never see these."""
     if "out" in request.scalars:
         raise ArgumentError("out is a number. Pass an array, or leave it out.")
-    for name in () if request.gives_list else (*request.arrays, *request.scalars):
-        if name.endswith("[0]"):
-            raise ArgumentError(f"{name[:-3]} is a list. Pass it as one array.")
+    for name in (*request.arrays, *request.scalars):
+        if name.count("[") > request.gives_list:
+            raise ArgumentError(f"{name.rpartition('[')[0]} is a list. Pass it as one array.")
 
 
 def _place(request: Request, layouts: Sequence[Layout]) -> tuple[Device, bool]:

@@ -32,4 +32,5 @@ def grouped_gemm(
         f"{name}[{group}]": m for name, side in (("a", a), ("b", b)) for group, m in enumerate(side)
     }
     scalars, options = sort_arguments(arrays, c, out, extras)
+    arrays = arrays if a else {}  # with no group, what the groups share is not used
     return Request(plan_list, arrays, scalars, (len(a), options), device, stream, gives_list=True)
