@@ -19,6 +19,19 @@ ROOT = Path(__file__).parents[1]
 CASES = Path(os.environ.get("HIPWRIGHT_CASES") or ROOT.parent / "shared" / "cases")
 
 
+class Foreign:
+    """An array that speaks only DLPack."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **keywords):
+        return self.array.__dlpack__(**keywords)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
 def case_file(name):
     """Other projects' test cases, which are read where they lie and are not ours to ship."""
     if not (CASES / name).exists():

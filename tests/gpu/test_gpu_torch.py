@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import Foreign
 
 import hipwright as hw
 
@@ -60,12 +61,6 @@ def test_calls_run_on_the_current_stream(on):
 
 
 def test_other_dlpack_arrays_are_ordered_by_stream(on):
-    class Foreign:
-        def __init__(self, array):
-            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
-
-        __dlpack__ = None
-
     a, b, out = tensor(300, 2048, on=on), tensor(2048, 200, on=on), tensor(300, 200, on=on)
     late, stream = torch.zeros_like(a), torch.cuda.Stream()
     keep_busy(on)

@@ -4,25 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_exact, integers, product, python
+from support import Foreign, assert_exact, integers, product, python
 
 import hipwright as hw
 
 A, B, C = integers(16, 24), integers(24, 8), integers(16, 8)
 READ_ONLY = np.broadcast_to(C, C.shape)
-
-
-class Foreign:
-    """An array that speaks only DLPack."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **keywords):
-        return self.array.__dlpack__(**keywords)
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
 
 
 class Unversioned(Foreign):

@@ -70,7 +70,7 @@ def test_empty_groups_are_skipped_and_k_of_zero_writes_zeros(device):
     for result, expected in zip(out, map(product, a, b), strict=True):
         np.testing.assert_array_equal(result, expected)
     assert hw.grouped_gemm.explain(a[::2], b[::2], device=device).launches == ()
-    assert hw.grouped_gemm([], [], device=device) == []
+    assert hw.grouped_gemm([], [], integers(8), device=device) == []
 
 
 def test_each_group_has_its_own_strides_and_operands(sim):
@@ -105,6 +105,7 @@ def test_a_list_of_ten_thousand(sim):
         ({"offsets": np.float32(ENDS)}, "int32 or int64"),
         ({"partition": "stream-k"}, "data-parallel or split-k"),
         ({"scale_b": [1.0, 2.0, 3.0, 4.0]}, "list"),
+        ({"a": [TOKENS], "b": [EXPERTS[0]], "offsets": None, "c": [[1.0] * 24]}, "is a list"),
         ({"c": integers(4, 24)}, r"\(E, 1, N\)"),
         ({"a": [TOKENS] * 2, "b": [EXPERTS[0], EXPERTS[0].T], "offsets": None}, "Group 1: "),
         ({"a": [TOKENS] * 4, "b": [*EXPERTS], "offsets": None, "scale_a": [2]}, "each of the 4"),

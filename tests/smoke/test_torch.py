@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import python
+from support import Foreign, python
 
 import hipwright as hw
 from hipwright.testing import assert_close
@@ -115,6 +115,25 @@ def test_batch_norm_is_pytorchs(sim):
     convolved = functional.conv2d(x.float(), w.float(), bias)
     normed = functional.batch_norm(convolved, mean, variance, gamma, beta, eps=1e-4)
     assert_close(y, normed.clamp(0, 6))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fnuz, torch.float8_e5m2fnuz])
+def test_dlpack_carries_the_dtypes_that_numpy_lacks(require, dtype):
+    device = require("gfx942", "bf16", "fp8", "bf8")
+    x, out = tensor(16, 32, dtype=dtype), torch.empty(16, 16)
+    hw.gemm(Foreign(x), Foreign(x.T), out=Foreign(out), device=device)
+    assert torch.equal(out, x.float() @ x.float().T)
+
+
+def test_numbers_that_change_between_compiled_calls(sim):
+    def depthwise(x, w, alpha, stride):
+        return hw.conv(x, w, stride=stride, groups=x.shape[1], alpha=alpha, device=sim.name)
+
+    torch.compiler.reset()
+    compiled = torch.compile(depthwise, fullgraph=True, backend="aot_eager")
+    for channels, alpha, stride in ((8, 2.0, 1), (16, 3.0, 2), (24, 0.5, 3), (24, 4.0, 2)):
+        inputs = tensor(2, channels, 9, 9), tensor(channels, 1, 3, 3), alpha, stride
+        assert torch.equal(compiled(*inputs), depthwise(*inputs))
 
 
 def test_fp8_converts_as_it_does_in_numpy():

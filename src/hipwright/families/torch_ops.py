@@ -89,7 +89,7 @@ def _filled(node: Any, tensors: list[Any], numbers: list[Any]) -> Any:
             return tensors[position]
         case ("number", position):
             number = numbers[position]
-            return int(number) if isinstance(number, torch.SymInt) else number
+            return int(number) if isinstance(number, int | torch.SymInt) else float(number)
         case ("fusion", fields):
             return _fusion(*fields)
     return node

@@ -31,7 +31,7 @@ class Fusion:
 
     def __post_init__(self) -> None:
         for kind in ("tensors", "scalars"):
-            given = getattr(self, kind)
+            given = getattr(self, kind) or ()
             object.__setattr__(self, kind, (given,) if isinstance(given, str) else tuple(given))
         names = [*self.tensors, *self.scalars]
         self._check_names(names)
@@ -52,7 +52,7 @@ class Fusion:
             )
         taken = {*INPUTS.values(), *FUNCTIONS, "inf"}
         for name in names:
-            if name in taken or not str(name).isidentifier():
+            if not str(name).isidentifier() or name in taken:
                 raise ArgumentError(
                     f"{name!r} cannot name a fusion's operand: it is taken, or not an identifier."
                 )

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def cells_of(device: Device) -> list[Cell]:
-    kernels = library_of(device).kernels.values()
+    kernels = [kernel for kernel in library_of(device).kernels.values() if not kernel.is_own]
     return list(
         dict.fromkeys(Cell(k.family, k.dtype, k.traits["b_dtype"]) for k in kernels if k.dtype)
     )

@@ -13,7 +13,7 @@ def describe(solution: Any, detailed: bool = False) -> str:
     """Takes an installed instance's id, or one of an operation's `solutions`."""
     wanted = getattr(solution, "id", solution)
     packs = sorted(installed_packs(), key=lambda pack: not pack.simulated)
-    known = {kernel.id: (pack, kernel) for pack in packs for kernel in pack.kernels if kernel.dtype}
+    known = {k.id: (pack, k) for pack in packs for k in pack.kernels if k.dtype and not k.is_own}
     if wanted not in known:
         raise NoKernelError(
             f"No installed kernel has the id '{wanted}'. {suggestion(str(wanted), known)}"
