@@ -8,10 +8,15 @@
 #include "operands/halo.h"
 
 using namespace matrix_core;
-using Piece = Vec<u32, 2>;  // four channels at one tap
 
 constexpr int kGroups = HW_MERGED_GROUPS, kOutputs = kTileN / kGroups;  // of one group
 constexpr int kRows = kWaveM / kSize, kCols = (kOutputs + kSize - 1) / kSize;
+
+constexpr int kPieceBytes =
+    kOutputs < kChunkElements ? kOutputs * kElementBytes : kChunkBytes;  // of one tap
+using Inputs = Gather<kPieceBytes, true>;
+using Weights = Gather<kPieceBytes, false, kOutputs>;
+constexpr int kPieces = Inputs::kPieces;
 
 // LDS starts with a pixel of zeros. Then come the taps' offsets, the weights and the halo.
 constexpr int kOffsetsStart = kTileN * kElementBytes;
@@ -47,7 +52,7 @@ DEVICE void stage_offsets(const HaloConvArguments& arguments) {
     const u32 part = peel(y, arguments.tap_pieces), x = peel(y, width.filter);
     const u32 pixel =
         y * height.dilation.value * arguments.padded_width.value + x * width.dilation.value;
-    const u32 offset = arguments.halo_start + pixel * arguments.pixel_bytes + part * sizeof(Piece);
+    const u32 offset = arguments.halo_start + pixel * arguments.pixel_bytes + part * kPieceBytes;
     lds_write<u32>(kOffsetsStart + 4 * piece, y < height.filter.value ? offset : 0);
   }
 }
@@ -55,43 +60,38 @@ DEVICE void stage_offsets(const HaloConvArguments& arguments) {
 DEVICE void stage_weights(const HaloConvArguments& arguments, const Work& work, int tap_z) {
   const Problem& problem = arguments.problem;
   const Address weights = problem.b.data + work.batch * problem.b.batch_stride +
-                          tap_z * arguments.plane_pieces * sizeof(Piece);
+                          tap_z * arguments.plane_pieces * kPieceBytes;
   _Pragma("unroll 2") for (u32 i = thread_id(); i < kTileN * arguments.row_pieces.value;
                            i += kThreads) {
     u32 row = i;
     const u32 piece = peel(row, arguments.row_pieces);
     const bool inside = (piece < arguments.plane_pieces) & (work.col + int(row) < problem.n);
-    copy_to_lds<sizeof(Piece)>(
-        arguments.weights_start + row * arguments.row_bytes + piece * sizeof(Piece),
-        or_zeros(inside, weights + (work.col + row) * problem.b.stride + piece * sizeof(Piece)));
+    copy_to_lds<kPieceBytes>(
+        arguments.weights_start + row * arguments.row_bytes + piece * kPieceBytes,
+        or_zeros(inside, weights + (work.col + row) * problem.b.stride + piece * kPieceBytes));
   }
-}
-
-DEVICE Fragment fragment_at(auto offset_of_piece) {
-  Piece pieces[kPieces];
-  UNROLL for (int p = 0; p < kPieces; ++p) pieces[p] = lds_read<Piece>(offset_of_piece(p));
-  return __builtin_bit_cast(Fragment, pieces);
 }
 
 DEVICE void multiply_plane(GroupsTile& tile, const HaloConvArguments& arguments,
                            const u32 (&windows)[kRows][kPieces]) {
   const u32 lane = lane_id();
-  ROLLED for (u32 first = 0; first < arguments.row_pieces.value; first += kStepPieces) {
-    u32 offsets[kPieces];
-    UNROLL for (int p = 0; p < kPieces; ++p) offsets[p] =
-        lds_read<u32>(kOffsetsStart + 4 * (first + piece_k(lane, p)));
+  ROLLED for (u32 first = 0; first < arguments.row_pieces.value; first += Inputs::kStepPieces) {
+    u32 inputs[kRows][kPieces];
+    UNROLL for (int p = 0; p < kPieces; ++p) {
+      const u32 offset = lds_read<u32>(kOffsetsStart + 4 * (first + Inputs::k(lane, p)));
+      UNROLL for (int i = 0; i < kRows; ++i) inputs[i][p] =
+          opaque(offset ? windows[i][p] + offset : 0);
+    }
     UNROLL for (int g = 0; g < kGroups; ++g) {
       Fragment a[kRows], b[kCols];
       UNROLL for (int i = 0; i < kRows; ++i) {
-        a[i] = fragment_at([&](int p) {
-          return (offsets[p] ? windows[i][p] + offsets[p] : 0) + g * kOutputs * kElementBytes;
-        });
+        a[i] = Inputs::read([&](int p) { return inputs[i][p] + g * kOutputs * kElementBytes; });
       }
       UNROLL for (int j = 0; j < kCols; ++j) {
-        b[j] = fragment_at([&](int p) {
-          const u32 row = g * kOutputs + j * kSize + u32(piece_row(lane, p)) % kOutputs;
+        b[j] = Weights::read([&](int p) {
+          const u32 row = g * kOutputs + j * kSize + Weights::row(lane, p) % kOutputs;
           return arguments.weights_start + row * arguments.row_bytes +
-                 (first + piece_k(lane, p)) * sizeof(Piece);
+                 (first + Weights::k(lane, p)) * kPieceBytes;
         });
       }
       multiply<kRows, kCols, kOutputs>(tile.sums[g], a, b);
@@ -113,7 +113,7 @@ DEVICE void halo_conv(const HaloConvArguments& arguments) {
   UNROLL for (int i = 0; i < kRows; ++i) {
     UNROLL for (int p = 0; p < kPieces; ++p) {
       windows[i][p] = halo.offset_of(
-          min(work.row + tile.row + i * kSize + piece_row(lane_id(), p), problem.m - 1));
+          min(work.row + tile.row + i * kSize + Inputs::row(lane_id(), p), problem.m - 1));
     }
   }
   // Merged groups have as many inputs as outputs, so the tile's first column is its first input

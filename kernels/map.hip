@@ -1,17 +1,53 @@
-// Runs a program with no product in front of it: input fusions, and problems with K or alpha zero.
+// Runs a program with no product in front of it: on an operand, when K or alpha is zero, or on the
+// sum of a split-K's partials when they are too many for one workgroup to add.
 #include "epilogue/program.h"
 
-DEVICE void map(const MapArguments& arguments) {
-  await_previous_kernel();
+constexpr int kWaves = kThreads / kWave;
 
-  u32 rest = workgroup_id() * kThreads + thread_id();
+DEVICE Slots<1> slots_of(int wave) {
+  return {wave * Slots<1>::kWaveBytes + lane_id() * kChunkBytes, kWave * kChunkBytes};
+}
+
+// All the waves have the same outputs, and each takes a part of the terms. Wave 0 gets the sum.
+DEVICE Floats sum_terms(const MapArguments& arguments, const Patch<1>& patch, bool inside,
+                        int wave) {
+  const Tensor& terms = arguments.terms;
+  const Address first =
+      address_of(terms, patch.batch * arguments.term_count, patch.rows[0], patch.col);
+  const bool integers = Type(terms.type) == Type::int32;
+  Floats sum = 0;
+  const auto add = [&](Floats term) {
+    using Integers = Vec<u32, kVector>;
+    sum = integers ? bits_as<Floats>(bits_as<Integers>(sum) + bits_as<Integers>(term)) : sum + term;
+  };
+  _Pragma("unroll 4") for (u32 term = wave; inside && term < arguments.term_count; term += kWaves) {
+    add(load<Floats>(first + term * terms.batch_stride));
+  }
+  slots_of(wave).set(0, {sum});
+  barrier();
+  UNROLL for (int other = 1; wave == 0 && other < kWaves; ++other)
+      add(slots_of(other).get(0).vector[0]);
+  return integers && Type(arguments.tensors[0].type) != Type::int32
+             ? convert<float>(bits_as<Vec<int, kVector>>(sum))
+             : sum;
+}
+
+DEVICE void map(const MapArguments& arguments) {
+  const int wave = wave_id();
+  u32 rest = arguments.term_count ? workgroup_id() * kWave + lane_id()
+                                  : workgroup_id() * kThreads + thread_id();
   const bool inside = rest < arguments.vectors;
   const int col = peel(rest, arguments.vectors_per_row) * kVector;
   const u32 pixel = peel(rest, arguments.pixels), image = peel(rest, arguments.images);
   const Patch<1> patch{rest, {{image, pixel}}, col, min(arguments.n - col, kVector)};
+  await_previous_kernel();
   Values<1> values{};
-  const int slots = wave_id() * Slots<1>::kWaveBytes;
-  run_program(arguments.program, arguments.tensors, patch, inside, slots, lane_id(), values);
+  if (arguments.term_count) {
+    values = {sum_terms(arguments, patch, inside, wave)};
+    if (wave) return;
+  }
+  run_program(arguments.program, arguments.tensors, patch, inside, wave * Slots<1>::kWaveBytes,
+              lane_id(), values);
   if (inside) write_patch(patch, arguments.tensors[0], values.vector[0]);
 }
 

@@ -25,10 +25,22 @@ using Sums = Vec<float, kSlots>;  // the bits of int32 sums, for int8
 DEVICE int fragment_row(u32 lane) { return lane % kSize; }
 DEVICE int fragment_chunk(u32 lane) { return lane / kSize % kLaneGroups * kFragmentChunks; }
 
-// The same in pieces of 8 bytes, for a kernel that gathers them one by one.
-constexpr int kPieces = 2 * kFragmentChunks, kStepPieces = 2 * kStepChunks;
-DEVICE int piece_row(u32 lane, int) { return fragment_row(lane); }
-DEVICE int piece_k(u32 lane, int piece) { return 2 * fragment_chunk(lane) + piece; }
+// How to gather a fragment from pieces of LDS.
+template <int PieceBytes, bool OfA, int Rows = kSize>
+struct Gather {
+  static constexpr int kPerChunk = kChunkBytes / PieceBytes;
+  static constexpr int kPieces = kFragmentChunks * kPerChunk, kStepPieces = kStepChunks * kPerChunk;
+
+  DEVICE static u32 row(u32 lane, int) { return fragment_row(lane); }
+  DEVICE static u32 k(u32 lane, int piece) { return fragment_chunk(lane) * kPerChunk + piece; }
+
+  DEVICE static Fragment read(auto offset_of_piece) {
+    Vec<u32, PieceBytes / 4> pieces[kPieces];
+    UNROLL for (int p = 0; p < kPieces; ++p) pieces[p] =
+        lds_read<Vec<u32, PieceBytes / 4>>(offset_of_piece(p));
+    return __builtin_bit_cast(Fragment, pieces);
+  }
+};
 
 // B goes in as the instruction's first operand, so that a lane's sums lie along one row.
 constexpr int kRun = kGeneration == Generation::wmma11 ? 1 : 4;  // slots that are neighbours

@@ -29,6 +29,10 @@ DEVICE int max(int a, int b) { return a > b ? a : b; }
 DEVICE int lane_id() { return thread_id() % kWave; }
 DEVICE int wave_id() { return from_first_lane(thread_id() / kWave); }
 
+DEVICE Address address_from_lane(Address own, u32 lane) {
+  return from_lane(own, lane) | Address(from_lane(own >> 32, lane)) << 32;
+}
+
 template <class T>
 DEVICE T load(Address from) {
   return *(const GLOBAL T*)from;

@@ -55,12 +55,16 @@ DEVICE void lds_write(int offset, T value) {
   *(T*)(lds() + offset) = value;
 }
 
-// Asynchronous.
-template <int Bytes>
+// Asynchronous. `Again` says that this workgroup will soon read the same memory once more.
+template <int Bytes, bool Again = false>
 DEVICE void copy_to_lds(int to, Address from) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(lds_address(to)), "l"(from),
-               "n"(Bytes)
-               : "memory");
+  if constexpr (Bytes == kChunkBytes && !Again)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(lds_address(to)), "l"(from)
+                 : "memory");
+  else
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(lds_address(to)), "l"(from),
+                 "n"(Bytes)
+                 : "memory");
 }
 DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 

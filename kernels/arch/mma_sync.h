@@ -5,13 +5,43 @@
 namespace matrix_core {
 
 constexpr int kSize = 16, kSlots = 8, kRun = 2;
-constexpr int kPieces = 2, kStepPieces = 4;
 
 using Fragment = Vec<u32, 4>;
 using Sums = Vec<float, kSlots>;
 
-DEVICE int piece_row(u32 lane, int piece) { return lane / 4 + 8 * piece; }
-DEVICE int piece_k(u32 lane, int) { return lane % 4; }
+// How to gather a fragment of A, or of `Rows` rows of B, from pieces of LDS.
+template <int PieceBytes, bool OfA, int Rows = kSize>
+struct Gather {
+  static constexpr bool kChunks = PieceBytes == kChunkBytes;
+  static constexpr int kPieces = kChunks ? 1 : 2, kStepPieces = 32 / PieceBytes;
+
+  DEVICE static u32 row(u32 lane, int piece) {
+    return !kChunks ? lane / 4 + 8 * piece : OfA ? lane % 16 : lane % 8 + lane / 16 * 8;
+  }
+  DEVICE static u32 k(u32 lane, int) {
+    return !kChunks ? lane % 4 : OfA ? lane / 16 : lane / 8 % 2;
+  }
+
+  DEVICE static Fragment read(auto offset_of_piece) {
+    u32 w, x, y = 0, z = 0;
+    if constexpr (!kChunks) {
+      const Fragment both =
+          __builtin_shufflevector(lds_read<Vec<u32, 2>>(offset_of_piece(0)),
+                                  lds_read<Vec<u32, 2>>(offset_of_piece(1)), 0, 1, 2, 3);
+      return OfA ? both.xzyw : both;
+    } else if constexpr (Rows <= 8) {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                   : "=r"(w), "=r"(x)
+                   : "r"(lds_address(offset_of_piece(0))));
+    } else {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(w), "=r"(x), "=r"(y), "=r"(z)
+                   : "r"(lds_address(offset_of_piece(0))));
+    }
+    return {w, x, y, z};
+  }
+};
+
 DEVICE int sum_row(u32 lane, int slot) { return lane / 4 + slot / 2 % 2 * 8; }
 DEVICE int sum_col(u32 lane, int slot) { return slot / 4 * 8 + lane % 4 * 2 + slot % 2; }
 
@@ -21,7 +51,7 @@ DEVICE Vec<float, 4> half_product(Fragment a, Vec<u32, 2> b, Vec<float, 4> sums)
   asm("mma.sync.aligned.m16n8k16.row.col." STRING(HW_INSTRUCTION) ".f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(w), "+f"(x), "+f"(y), "+f"(z)
-      : "r"(a.x), "r"(a.z), "r"(a.y), "r"(a.w), "r"(b.x), "r"(b.y));
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
   return {w, x, y, z};
 }
 

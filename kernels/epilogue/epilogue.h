@@ -45,10 +45,11 @@ struct Epilogue {
   }
 
   template <class Tile>
-  DEVICE void finish(Tile& tile, const Work& work) const {
+  DEVICE void finish(Tile& tile, Work work) const {
     if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n) return;
-    if (program.adds_atomically || reduce(tile, reduction, work, opaque(thread_id()) % u32(kWave)))
-      store(tile, work);
+    if (reduction.in_second_pass) work.batch = work.batch * work.contributors + work.rank;
+    const bool apart = reduction.in_second_pass || program.adds_atomically;
+    if (apart || reduce(tile, reduction, work, opaque(thread_id()) % u32(kWave))) store(tile, work);
   }
 
   template <class Tile>

@@ -21,22 +21,27 @@ class Halo {
   DEVICE void fetch(Address input, int chunks, int tap_z) const {
     const Geometry& geometry = arguments_.geometry;
     const auto& [depth, height, width] = geometry.axes;
-    _Pragma("unroll 2") for (u32 i = thread_id(); i < count_ * arguments_.pixel_chunks.value;
-                             i += kThreads) {
-      u32 pixel = i;
-      const int chunk = peel(pixel, arguments_.pixel_chunks);
-      u32 image = first_ + pixel;
+    const u32 lane = lane_id();
+    // Each lane locates one pixel, and then the wave copies them all with neighbours side by side.
+    ROLLED for (u32 first = wave_id() * kWave; first < count_; first += kThreads) {
+      u32 image = first_ + first + lane;
       const u32 x = peel(image, arguments_.padded_width) - width.padding;
       const u32 y = peel(image, arguments_.padded_height) - height.padding;
       const u32 z =
           peel(image, depth.output) * depth.stride - depth.padding + tap_z * depth.dilation.value;
-      const bool inside = (x < u32(width.input)) & (y < u32(height.input)) &
-                          (z < u32(depth.input)) & (chunk < chunks);
-      const Address from = input + image * geometry.image_stride + z * depth.input_stride +
-                           y * height.input_stride + x * width.input_stride + chunk * kChunkBytes;
-      copy_to_lds<kChunkBytes>(
-          arguments_.halo_start + pixel * arguments_.pixel_bytes + chunk * kChunkBytes,
-          or_zeros(inside, from));
+      const bool inside = (x < u32(width.input)) & (y < u32(height.input)) & (z < u32(depth.input));
+      const Address own = !inside ? 0
+                                  : input + image * geometry.image_stride + z * depth.input_stride +
+                                        y * height.input_stride + x * width.input_stride;
+      _Pragma("unroll 4") for (u32 turn = 0; turn < pixel_chunks_.value; ++turn) {
+        u32 pixel = turn * kWave + lane;
+        const int chunk = peel(pixel, pixel_chunks_);
+        const Address from = address_from_lane(own, pixel);
+        if (first + pixel >= count_) continue;
+        copy_to_lds<kChunkBytes>(
+            arguments_.halo_start + (first + pixel) * arguments_.pixel_bytes + chunk * kChunkBytes,
+            or_zeros(from && chunk < chunks, from + chunk * kChunkBytes));
+      }
     }
   }
 
@@ -51,4 +56,6 @@ class Halo {
 
   const HaloConvArguments& arguments_;
   const u32 first_, count_;
+  // Merged groups always make 32 channels.
+  const Divisor pixel_chunks_ = HW_MERGED_GROUPS > 1 ? Divisor{4, 1, 2} : arguments_.pixel_chunks;
 };

@@ -48,9 +48,8 @@ class Image {
       const Window window =
           window_of(min(panel.first + share.row(first + own), panel.end - 1), input, geometry);
       UNROLL for (int i = 0; i < min(kSharers, Share::kPieces - first); ++i) {
-        const auto theirs = [&](u32 word) -> u64 { return from_lane(word, first_sharer + i); };
-        windows_[first + i] = {theirs(window.corner) | theirs(window.corner >> 32) << 32,
-                               u32(theirs(window.limits))};
+        windows_[first + i] = {address_from_lane(window.corner, first_sharer + i),
+                               from_lane(window.limits, first_sharer + i)};
       }
     }
   }

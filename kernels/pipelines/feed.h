@@ -76,13 +76,11 @@ class Feed {
   DEVICE matrix_core::Fragment fragment(int base, int first_row, int index, int step) const {
     using namespace matrix_core;
     const u32 lane = thread_ % kWave;
-    Chunk chunks[kFragmentChunks];
-    UNROLL for (int c = 0; c < kFragmentChunks; ++c) {
-      const int k_byte = (step * kStepChunks + fragment_chunk(lane) + c) * kChunkBytes;
-      chunks[c] = lds_read<Chunk>(
-          base + Tile::offset(first_row + fragment_row(lane), k_byte, index * kSize));
-    }
-    return __builtin_bit_cast(Fragment, chunks);
+    using Chunks = Gather<kChunkBytes, true>;
+    return Chunks::read([&](int c) {
+      const int k_byte = (step * kStepChunks + Chunks::k(lane, c)) * kChunkBytes;
+      return base + Tile::offset(first_row + Chunks::row(lane, c), k_byte, index * kSize);
+    });
   }
 
   const A& a_;

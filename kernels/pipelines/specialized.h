@@ -60,7 +60,7 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
         UNROLL for (int i = 0; i < Share::kPieces; ++i) {
           const int to =
               LdsTile<Share>::offset(share.row(0), share.k(0) * kElementBytes, Share{0}.row(i));
-          copy_to_lds<Share::kPieceBytes>(ring.start() + to, piece(i));
+          copy_to_lds<Share::kPieceBytes, true>(ring.start() + to, piece(i));
         }
         ring.filled().arrive_after_pieces();
       }

@@ -83,6 +83,9 @@ def _partitions(problem: Problem, stream_k: bool = True) -> Iterator[Case]:
             yield Case(replace(problem, alpha=2.0, beta=1.0), {"partition": "stream-k", **settings})
     yield Case(replace(problem, fusion="bias_relu"), {"splits": 3}, integers=False)
     if stream_k:
+        yield Case(
+            replace(problem, alpha=2.0, beta=1.0), {"splits": 11, "reduction": "second-pass"}
+        )
         atomic = replace(problem, alpha=2.0, beta=3.0, out_kind="fp32")
         yield Case(atomic, {"partition": "stream-k", "reduction": "atomic"})
 

@@ -3,7 +3,7 @@
 from hipwright.families.conv.arguments import DirectConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups
 from hipwright.families.shared.arguments import Divisor
-from hipwright.families.shared.cost import LAUNCH, packing_cycles, traffic
+from hipwright.families.shared.cost import LAUNCH, occupancy, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
@@ -15,7 +15,6 @@ from hipwright.runtime.index import Kernel
 THREADS = 128
 RUN = 4  # output pixels for each thread
 _WEIGHT_BYTES = 36 << 10
-LDS_BYTES = _WEIGHT_BYTES + THREADS * VECTOR * 4
 _MOST_BLOCK_VECTORS = 32
 _LANES_PER_CYCLE = 50
 
@@ -83,7 +82,13 @@ def launch(
         tensors,
         formula.program(tensors),
     )
-    # As many workgroups as fit at once, each with the same number of turns or one fewer.
+    # As many workgroups as fit at once.
+    lds_bytes = (problem.taps * problem.x.shape[-1] * block_vectors + THREADS) * VECTOR * 4
     turns = ceil_div(runs, THREADS // block_vectors)
-    resident = max(schedule.device.compute_units * solution.kernel.workgroups_per_cu // blocks, 1)
-    schedule.launch(solution.kernel, blocks * ceil_div(turns, ceil_div(turns, resident)), arguments)
+    resident = max(
+        schedule.device.compute_units
+        * occupancy(schedule.device, solution.kernel, lds_bytes)
+        // blocks,
+        1,
+    )
+    schedule.launch(solution.kernel, blocks * min(turns, resident), arguments, lds_bytes)

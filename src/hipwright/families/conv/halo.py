@@ -6,7 +6,7 @@ from hipwright.families.conv.arguments import HaloConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups, padded_channels
 from hipwright.families.conv.window import Sweep
 from hipwright.families.shared.arguments import Divisor, Matrix, Problem
-from hipwright.families.shared.cost import LAUNCH, packing_cycles, traffic
+from hipwright.families.shared.cost import LAUNCH, occupancy, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
 from hipwright.families.shared.helpers import MAX_EXTENT, ceil_div, check_extent
 from hipwright.families.shared.options import Options
@@ -20,7 +20,6 @@ from hipwright.targets import Target
 
 THREADS = 256
 WAVE_ROWS, TILE_N = 32, 32
-_PIECE_BYTES, _PIECE_CHANNELS = 8, 4
 
 
 def tile_m(target: Target) -> int:
@@ -36,6 +35,7 @@ class _Space(NamedTuple):
     reach: int
     pixel_chunks: int
     pixel_bytes: int
+    piece_bytes: int
     plane_pieces: int
     row_pieces: int
     row_bytes: int
@@ -72,13 +72,12 @@ def _space(target: Target, merged: int, problem: Convolution) -> _Space:
 
     # Padding puts the pixels and weight rows that a wave reads together into different banks.
     chunks = merged * channels // VECTOR
-    pixel_bytes = (
-        chunks | 1 if channels < 16 or width.stride > 1 else chunks + (2 - chunks) % 4
-    ) * ALIGNMENT
-    plane_pieces = height.filter * width.filter * channels // _PIECE_CHANNELS
-    row_pieces = round_up(plane_pieces, 8 if target.wave_size == 64 else 4)
-    row_bytes = (row_pieces | 4) * _PIECE_BYTES
-    weights_start = 2 * TILE_N + 4 * row_pieces
+    pixel_bytes = (chunks | 1) * ALIGNMENT
+    piece_bytes = min(2 * channels, ALIGNMENT)
+    plane_pieces = height.filter * width.filter * 2 * channels // piece_bytes
+    row_pieces = round_up(plane_pieces, target.wave_size // piece_bytes)
+    row_bytes = (row_pieces | (1 if piece_bytes == ALIGNMENT else 4)) * piece_bytes
+    weights_start = round_up(2 * TILE_N + 4 * row_pieces, ALIGNMENT)
     halo_start = weights_start + TILE_N * row_bytes
     return _Space(
         channels,
@@ -87,6 +86,7 @@ def _space(target: Target, merged: int, problem: Convolution) -> _Space:
         reach,
         chunks,
         pixel_bytes,
+        piece_bytes,
         plane_pieces,
         row_pieces,
         row_bytes,
@@ -114,11 +114,12 @@ def judge(
         * ceil_div(groups, merged)
         * ceil_div(outputs, TILE_N)
     )
-    resident = min(
-        target.lds_bytes_per_cu // (space.lds_bytes + target.lds_reserved), kernel.workgroups_per_cu
-    )
+    resident = occupancy(device, kernel, space.lds_bytes)
     reads = merged * 2 * WAVE_ROWS // 16 + max(4, merged)
-    plane = 0.45 * space.halo_pixels * space.pixel_chunks + 4 * space.row_pieces * (reads + 2)
+    plane = (
+        0.45 * space.halo_pixels * space.pixel_chunks
+        + space.row_pieces * space.piece_bytes / 2 * (reads + 2)
+    )
     each = depth.filter * plane + 500 + 500 * len(formula.steps)
     latency = 1500 * (depth.filter + 1)
     waves = ceil_div(workgroups, device.compute_units)
@@ -145,7 +146,11 @@ def launch(
         x, views = padded_channels(packer, problem.x, ALIGNMENT), problem.tensors
         w = packer.merged(padded_channels(packer, problem.w, ALIGNMENT), 1, 1, 4)
     *outer, inner = w.byte_strides
-    if not w.aligned or inner != w.dtype.size or any(stride % _PIECE_BYTES for stride in outer):
+    if (
+        not w.aligned
+        or inner != w.dtype.size
+        or any(stride % space.piece_bytes for stride in outer)
+    ):
         w = packer.aligned_rows(w)
     packer.flush()
 
@@ -163,7 +168,7 @@ def launch(
         reach=space.reach,
         pixel_chunks=Divisor.of(space.pixel_chunks),
         pixel_bytes=space.pixel_bytes,
-        tap_pieces=Divisor.of(space.channels // _PIECE_CHANNELS),
+        tap_pieces=Divisor.of(2 * space.channels // space.piece_bytes),
         plane_pieces=space.plane_pieces,
         row_pieces=Divisor.of(space.row_pieces),
         row_bytes=space.row_bytes,

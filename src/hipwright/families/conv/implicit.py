@@ -10,7 +10,7 @@ from hipwright.families.shared.matrices import Side
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution
-from hipwright.families.shared.tiled import tiled_arguments
+from hipwright.families.shared.tiled import launch_tiled
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
@@ -51,7 +51,7 @@ def judge(
     packed = traffic([x] * (not in_place) + [w] * (not weights_in_place)) * channels // x.shape[-1]
     moved = traffic((x, w, *problem.tensors.values()))
     work = Work(groups, images * pixels, outputs, k, x.dtype.size, moved, len(formula.steps))
-    return Estimator(device, kernel, work).solution(kernel, options, packing_cycles(device, packed))
+    return Estimator(device, kernel, work).solution(options, packing_cycles(device, packed))
 
 
 def launch(
@@ -68,17 +68,19 @@ def launch(
         a, a_map = Matrix(x.address, x.byte_strides[0], 0), None
     w = w if channels == w.shape[-1] else padded_channels(packer, w, kernel.traits["vector_bytes"])
     b, b_map = of_w.present(packer, packer.merged(w, 1, 1, 4))
-    packer.flush()
 
     _, images, pixels, outputs = problem.tensors["out"].shape
-    tensors = formula.tensors(schedule, problem.tensors)
-    product = Problem(
-        a_map, b_map, a, b, images * pixels, outputs, problem.taps * channels, tensors
-    )
-    grid, arguments = tiled_arguments(schedule, solution, product, formula, options)
+
+    product = Problem(a_map, b_map, a, b, images * pixels, outputs, problem.taps * channels, [])
+
     _, image_stride, *spatial_strides, _ = x.byte_strides
-    schedule.launch(
-        kernel,
-        grid,
-        ConvArguments(arguments, problem.geometry(image_stride, spatial_strides, channels)),
+    geometry = problem.geometry(image_stride, spatial_strides, channels)
+    launch_tiled(
+        packer,
+        solution,
+        product,
+        formula,
+        problem.tensors,
+        options,
+        lambda gemm: ConvArguments(gemm, geometry),
     )

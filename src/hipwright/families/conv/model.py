@@ -163,17 +163,18 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
     def _merging(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
         name, traits = self._signature(specialization)
         if specialization == "halo":
-            source, threads, lds_bytes = "halo_conv", halo.THREADS, 0
+            source, threads = "halo_conv", halo.THREADS
             tile = (halo.tile_m(target.target), halo.TILE_N, 16)
             defines = product_defines(
                 target, (kind, kind), Operands(kind, 2), tile, (halo.WAVE_ROWS, halo.TILE_N)
             )
             defines["HW_WORKGROUPS_PER_CU"] = 2
         else:
-            source, threads, lds_bytes = "direct_conv", direct.THREADS, direct.LDS_BYTES
+            source, threads = "direct_conv", direct.THREADS
             defines = {
                 "HW_A_TYPE": kind,
                 "HW_RUN": direct.RUN,
+                "HW_WORKGROUPS_PER_CU": 4,
                 "HW_FILTER_3X3": int(specialization == "depthwise_3x3"),
             }
         return built_in(
@@ -183,7 +184,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
             kind,
             "-".join(filter(None, (name, f"g{merged}", self.options_digest))),
             threads,
-            lds_bytes,
+            0,
             defines | {"HW_MERGED_GROUPS": merged},
             {"b_dtype": kind, **traits, "merge_groups": merged, **self.own_options},
         )

@@ -77,7 +77,7 @@ class Convolution(NamedTuple):
         if (
             options.partition not in ("auto", "data-parallel")
             or options.splits
-            or options.reduction == "atomic"
+            or options.reduction != "auto"
         ):
             return "it does not split K"
         if channels and len(across_groups(self.tensors)) < len(self.tensors):

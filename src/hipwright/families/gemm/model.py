@@ -34,7 +34,6 @@ _DEFAULTS: Defaults = {
         (Choice(256, 256, 128, {}), "rc rr cc cr"),
         (Choice(128, 256, 128, {}), "rc rr"),
         (Choice(256, 192, 128, {}), "rc"),
-        (Choice(256, 160, 128, {}), "rc"),
         (Choice(128, 192, 128, {}), "rc rr 8"),
         (Choice(128, 160, 128, {}), "rc 8"),
         (Choice(128, 96, 128, {}), "rc"),

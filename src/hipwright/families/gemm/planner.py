@@ -10,7 +10,7 @@ from hipwright.families.shared.matrices import Side, problem_of
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution, kernels_for, select
-from hipwright.families.shared.tiled import tiled_arguments
+from hipwright.families.shared.tiled import launch_tiled
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
@@ -141,11 +141,14 @@ def _multiply(
         if refusal := of_a.refusal(a) or of_b.refusal(b):
             return Solution(kernel, refusal)
         packing = packing_cycles(schedule.device, of_a.bytes_to_pack(a) + of_b.bytes_to_pack(b))
-        return Estimator(schedule.device, kernel, work).solution(kernel, options, packing)
+        return Estimator(schedule.device, kernel, work).solution(options, packing)
 
     solution = select(schedule, kernels, judge, options.solution)
-    problem = problem_of(packer, sides(solution.kernel), a, b, formula.tensors(schedule, matrices))
-    packer.flush()
-    schedule.launch(
-        solution.kernel, *tiled_arguments(schedule, solution, problem, formula, options)
+    launch_tiled(
+        packer,
+        solution,
+        problem_of(packer, sides(solution.kernel), a, b, []),
+        formula,
+        matrices,
+        options,
     )

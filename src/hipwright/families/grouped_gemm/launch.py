@@ -32,7 +32,7 @@ class Table(NamedTuple):
 def check_options(options: Options) -> None:
     if (
         options.partition == "stream-k"
-        or options.reduction == "atomic"
+        or options.reduction in ("atomic", "second-pass")
         or options.tile_order != "auto"
     ):
         raise ArgumentError(
@@ -67,7 +67,7 @@ def choose(
             schedule.device, kernel, typical, count_tiles(*kernel.traits["tile"][:2])
         )
         before = packing_cycles(schedule.device, packed * len(pairs) // max(len(distinct), 1))
-        return estimator.solution(kernel, options, before, stream_k=False)
+        return estimator.solution(options, before)
 
     return select(schedule, kernels, judge, options.solution)
 

@@ -183,15 +183,16 @@ def _for_hopper(
     wave_m, wave_n = pins.get("wave_tile") or (max(rows // 2, 64), n)
     consumers = max(rows // wave_m, 1)
     stage_bytes = (rows + n) * k * operands.element_size + 16
-    staging = consumers * WARPGROUP * _STAGING_BYTES * (2 if n % 64 else 4)
+    slab_cols = 32 if n % 64 else 64
+    staging = consumers * WARPGROUP * _STAGING_BYTES * slab_cols // 16
     stages = pins.get("stages") or max(min((target.lds_bytes - staging) // stage_bytes, 16), 2)
     lds_bytes = stages * stage_bytes + staging
     threads = (consumers + 1) * WARPGROUP
 
     promotes = operands.element_size == 1 and operands.kind != "int8"
     sums = wave_m * wave_n // WARPGROUP
-    needed = sums + max(_EPILOGUE_REGISTERS + 16, 32 + promotes * wave_n // 2)
-    producer = 120 if operands.gather_bytes else 40
+    needed = sums + max(slab_cols + 24, 32 + promotes * wave_n // 2)
+    producer = 120 if operands.gather_bytes else 24
     twice = 2 * (lds_bytes + target.lds_reserved) <= target.lds_bytes_per_cu
     resident = 2 if twice and 2 * (producer + consumers * needed) <= target.register_file else 1
     at_launch = target.register_file // (resident * (consumers + 1)) // 8 * 8

@@ -103,6 +103,7 @@ class Reduction(NamedTuple):
     counters: Pointer
     tag: U64  # tells a counter that is in use from whatever recycled memory holds
     fan_in_log2: U32
+    in_second_pass: U32 = 0  # each contributor writes a batch of the output, for `map` to sum
 
 
 class GemmArguments(NamedTuple):
@@ -144,6 +145,8 @@ class MapArguments(NamedTuple):
     pixels: Divisor
     images: Divisor
     n: I32
+    terms: Tensor | None  # partial sums, `term_count` for each batch
+    term_count: U32
     tensors: Annotated[Sequence[Tensor], MAX_TENSORS]
     program: Program
 

@@ -1,4 +1,8 @@
-"""The cost model: how many cycles a kernel takes under a partition, from nominal rates."""
+"""The cost model: how many cycles a kernel takes under a partition.
+
+It scales each target's nominal rates by WEIGHTS, which are fitted to timings on Hopper. On AMD GPUs
+they are therefore a guess, which `hipwright tune` replaces by measurement.
+"""
 
 import math
 from collections.abc import Iterable
@@ -11,10 +15,41 @@ from hipwright.families.shared.partition import TREE_FAN_IN_LOG2, Partition
 from hipwright.families.shared.selection import Solution
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
+from hipwright.runtime.structs import round_up
 from hipwright.runtime.view import View
 
 LAUNCH = 3000
-_MEMORY_LATENCY = 1000
+
+
+class Weights(NamedTuple):
+    """Cycles, unless they are factors."""
+
+    start: float = 3000
+    narrow_wave: float = 10  # smaller wave tiles read more of LDS for each flop
+    short_wave: float = 6
+    promotion: float = 0.1  # of 8-bit sums
+    throttling: float = 0.1  # with every unit multiplying, the clock drops
+    unit_load: float = 0.6  # one unit can load faster than its share of the cache's rate
+    cache_load: float = 1.5
+    skew: float = 0.2  # Stream-K's workers share fewer loads
+    latency: float = 1000
+    iteration: float = 20
+    clustered: float = 500
+    memory: float = 0.8
+    epilogue: float = 400
+    slab: float = 150
+    step: float = 900  # of a program, for each slab
+    overlap: float = 0.3  # what an epilogue costs another workgroup on the same unit
+    arrival: float = 3000
+    partial_write: float = 0.02  # for each byte
+    partial_read: float = 0.02
+    member: float = 300
+    second_pass: float = 4000
+    second_pass_traffic: float = 2
+    softness: float = 4  # of the maximum of costs that run side by side
+
+
+WEIGHTS = Weights()
 
 
 class Work(NamedTuple):
@@ -43,105 +78,116 @@ def _memory_rate(device: Device) -> float:
     return device.target_id.target.rates.memory_bytes * device.compute_units
 
 
+def occupancy(device: Device, kernel: Kernel, lds_bytes: int) -> int:
+    """Workgroups on one compute unit, of a kernel that is given its LDS at launch."""
+    target = device.target_id.target
+    return min(
+        target.lds_bytes_per_cu // (lds_bytes + target.lds_reserved), kernel.workgroups_per_cu
+    )
+
+
 def resident_workers(device: Device, kernel: Kernel) -> int:
     return max(device.compute_units * kernel.workgroups_per_cu // int(kernel.traits["cluster"]), 1)
+
+
+def _beside(*costs: float) -> float:
+    """Of things that overlap, but not perfectly."""
+    return float(sum(cost**WEIGHTS.softness for cost in costs) ** (1 / WEIGHTS.softness))
 
 
 class Estimator:
     def __init__(self, device: Device, kernel: Kernel, work: Work, tiles: int = 0) -> None:
         """`tiles` is their number, if the products are not all of the size that `work` gives."""
-        target, traits = device.target_id.target, kernel.traits
-        tile_m, tile_n, tile_k = traits["tile"]
-        wave_m, wave_n = traits["wave_tile"]
+        target, traits, w = device.target_id.target, kernel.traits, WEIGHTS
+        (tile_m, tile_n, tile_k), (wave_m, wave_n) = traits["tile"], traits["wave_tile"]
         cluster, size = traits["cluster"], work.element_size
+        self.kernel, self.grouped = kernel, bool(tiles)
         self.tiles = tiles or work.batch * ceil_div(work.m, tile_m) * ceil_div(work.n, tile_n)
         self.iterations = ceil_div(work.k, tile_k)
         self.resident = resident_workers(device, kernel)
         self.units = max(device.compute_units // cluster, 1)
-        self.overlaps = kernel.workgroups_per_cu > 1
+        self.start = w.start + w.clustered * (cluster - 1)
 
-        rows, cols = min(tile_m // cluster, work.m), min(tile_n, work.n)
+        rows = min(tile_m, work.m) if cluster == 1 else tile_m // cluster
+        cols = min(tile_n, work.n)
         speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
-        # Smaller wave tiles read more of LDS for each flop.
-        multiply = 2 * tile_m / cluster * tile_n * tile_k / speed * (1 + 6 / wave_m + 10 / wave_n)
-        load = (rows + cols / cluster) * tile_k * size / target.rates.cache_bytes
-        self.iteration: float = max(multiply, load) + 0.15 * min(multiply, load) + 20
-        self.least_iteration: float = _MEMORY_LATENCY / (
-            traits["stages"] + (traits["pipeline"] == "compute")
-        )
-        waves = (
-            tile_m // cluster * tile_n // (wave_m * wave_n) * (4 if target.matrix == "wgmma" else 1)
-        )
-        self.slabs = (
-            ceil_div(rows, 16)
-            * ceil_div(cols, 32)
-            / min(waves, ceil_div(rows, 16) if target.matrix == "wgmma" else waves)
-        )
-        self.epilogue = 400 + self.slabs * (300 + 250 * work.steps)
-        self.partial_bytes = 4 * rows * cols
-        self.memory = work.memory_bytes / _memory_rate(device)
-        self.cache_rate = target.rates.cache_bytes
+        waste = 1 + w.narrow_wave / wave_n + w.short_wave / wave_m + w.promotion * (size == 1)
+        self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed * waste
+        per_row = tile_k * size / target.rates.cache_bytes
+        self.unit_load: float = (rows + cols) * per_row * w.unit_load
+        self.cache_load: float = (rows + cols / cluster) * per_row * w.cache_load
+        self.latency: float = w.latency / (traits["stages"] + (traits["pipeline"] == "compute"))
+
+        slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
+        self.epilogue: float = w.epilogue + slabs * (w.slab + w.step * work.steps)
+        self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
+        self.output_cycles = 4 * work.batch * work.m * work.n / _memory_rate(device)
+        self.memory = w.memory * work.memory_bytes / _memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:
-        total = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
+        w = WEIGHTS
+        busy = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
         if not partition.pools:
-            return LAUNCH + max(total, self.memory + self.epilogue)
+            return self.start + self.epilogue + _beside(busy - self.epilogue, self.memory)
         share = ceil_div(partition.pool_tiles * partition.iterations, partition.pool_workers)
-        segments = 1 if partition.pool_tiles == 1 else ceil_div(share, partition.iterations) + 1
-        contributors = ceil_div(partition.iterations, share) + (partition.pool_tiles > 1)
-        levels = max(math.ceil(math.log2(contributors) / TREE_FAN_IN_LOG2), 1)
-        members = contributors ** (1 / levels)
-        level = (
-            3 * _MEMORY_LATENCY
-            + self.slabs * ceil_div(int(members), 4) * 600
-            + (members + 1) * self.partial_bytes / self.cache_rate
-        )
-        between = (
-            segments * (self.epilogue + 2 * _MEMORY_LATENCY) + levels * level - 2 * _MEMORY_LATENCY
-        )
-        total += self._phase(partition.sharing_workers, share, between)
-        return LAUNCH + max(total, self.memory + levels * level)
+        streams = partition.pool_tiles > 1
+        between = w.partial_write * self.partial_bytes + w.arrival * streams
+        if partition.second_pass:
+            end = (
+                w.second_pass + w.second_pass_traffic * partition.pool_workers * self.output_cycles
+            )
+        else:
+            contributors = partition.iterations / share + streams
+            levels = max(math.ceil(math.log2(contributors) / TREE_FAN_IN_LOG2), 1)
+            reads = contributors ** (1 / levels) * (w.member + w.partial_read * self.partial_bytes)
+            end = levels * (w.arrival + reads) + (levels - 1) * between + self.epilogue
+        between += self.epilogue * (share // partition.iterations)
+        busy += self._phase(partition.sharing_workers, share, between, 1 + w.skew * streams)
+        return self.start + end + between + _beside(busy - between, self.memory)
 
-    def _phase(self, workers: int, iterations: int, after: float) -> float:
+    def _phase(self, workers: int, iterations: int, after: float, skew: float = 1) -> float:
         """Workers that each do some iterations and then something else, wave after wave."""
-        full, rest = divmod(workers, self.resident)
 
         def wave(count: int) -> float:
-            together = ceil_div(count, self.units)
-            alone = iterations * max(self.iteration, self.least_iteration) + after
-            return max(alone, together * (iterations * self.iteration + 0.3 * after))
+            together, fill = ceil_div(count, self.units), count / self.units
+            multiply = self.multiply * (together + WEIGHTS.throttling * fill)
+            loads = together * self.unit_load, fill * self.cache_load * skew, self.latency
+            turn = _beside(multiply, *loads) + WEIGHTS.iteration
+            return iterations * turn + after * (1 + WEIGHTS.overlap * (together - 1))
 
-        return full * wave(self.resident) + (wave(rest) if rest else 0)
+        full, rest = divmod(workers, self.resident)
+        return (full and full * wave(self.resident)) + (rest and wave(rest))
 
-    def candidates(self, options: Options, stream_k: bool = True) -> list[Partition]:
+    def candidates(self, options: Options) -> list[Partition]:
         tiles, iterations = self.tiles, self.iterations
-        if options.splits:
-            return [partitions.split_k(tiles, iterations, options.splits)]
         most = max(self.resident // tiles, 2)
-        ways = {
-            2,
-            most,
-            max(self.units // tiles, 2),
-            *(w for w in (3, 4, 6, 8, 16, 32, 64) if w < most),
-        }
+        ways = {2, most, max(self.units // tiles, 2), *(w for w in (3, 4, 8, 16) if w < most)}
+        splits = [
+            partitions.split_k(tiles, iterations, w)
+            for w in ([options.splits] if options.splits else sorted(ways))
+        ]
+        if options.reduction == "second-pass":
+            return [split._replace(second_pass=bool(split.pools)) for split in splits]
+        if options.reduction == "auto" and not self.grouped:
+            splits += [split._replace(second_pass=True) for split in splits if split.pools]
         found = {
             "data-parallel": [partitions.data_parallel(tiles, iterations)],
-            "split-k": [partitions.split_k(tiles, iterations, w) for w in sorted(ways)],
-            "stream-k": [partitions.stream_k(tiles, iterations, self.resident)] * stream_k,
+            "split-k": splits,
+            "stream-k": [partitions.stream_k(tiles, iterations, self.resident)]
+            * (not self.grouped),
         }
-        if options.partition != "auto":
-            return found[options.partition]
+        if options.splits or options.partition != "auto":
+            return splits if options.splits else found[options.partition]
         if tiles > 2 * self.resident:
             del found["split-k"]  # its partials would outgrow the output
         return [partition for kind in found.values() for partition in kind]
 
-    def solution(
-        self, kernel: Kernel, options: Options, before: float, stream_k: bool = True
-    ) -> Solution:
+    def solution(self, options: Options, before: float) -> Solution:
+        """The best partition, and the best of each other kind."""
         best: dict[str, tuple[Partition, float]] = {}
-        for partition in self.candidates(options, stream_k):
+        for partition in self.candidates(options):
             cycles = before + self.cycles(partition)
             if partition.kind not in best or cycles < best[partition.kind][1]:
                 best[partition.kind] = partition, cycles
         (partition, cycles), *others = sorted(best.values(), key=lambda item: item[1])
-        return Solution(kernel, None, cycles, partition, tuple(others))
+        return Solution(self.kernel, None, cycles, partition, tuple(others))

@@ -195,8 +195,10 @@ def tensor_of(schedule: Schedule, name: str, view: View) -> Tensor:
     )
 
 
-def launch_map(packer: Packer, formula: Formula, views: Mapping[str, View]) -> None:
-    """Runs a formula with an accumulator of zero."""
+def launch_map(
+    packer: Packer, formula: Formula, views: Mapping[str, View], terms: View | None = None
+) -> None:
+    """Runs a formula on the sum of `terms`, which has several batches for each; or on zero."""
     tensors = formula.tensors(packer.schedule, views)
     batch, *rows, columns = views["out"].shape
     images, pixels = (1, *rows)[-2:]
@@ -208,12 +210,15 @@ def launch_map(packer: Packer, formula: Formula, views: Mapping[str, View]) -> N
         Divisor.of(pixels),
         Divisor.of(images),
         columns,
+        terms and tensor_of(packer.schedule, "terms", terms),
+        terms.shape[0] // batch if terms else 0,
         tensors,
         formula.program(tensors),
     )
     packer.flush()
+    each = packer.schedule.device.target_id.target.wave_size if terms else HELPER_THREADS
     packer.schedule.launch(
-        helper_kernel(packer.schedule, "map"), ceil_div(vectors, HELPER_THREADS), arguments
+        helper_kernel(packer.schedule, "map"), ceil_div(vectors, each), arguments
     )
 
 

@@ -8,7 +8,7 @@ from hipwright.errors import ArgumentError, suggestion
 from hipwright.fusion.definition import Fusion
 
 PartitionName = Literal["auto", "data-parallel", "split-k", "stream-k"]
-ReductionName = Literal["auto", "linear", "tree", "atomic"]
+ReductionName = Literal["auto", "linear", "tree", "second-pass", "atomic"]
 OrderName = Literal["auto", "1d", "2d", "xcd"]
 MAX_SPLITS = 4096
 
@@ -54,6 +54,10 @@ class Options(NamedTuple):
                 raise ArgumentError(
                     f"Unknown {name} {value!r}. {suggestion(str(value), get_args(kind))}"
                 )
+        if self.reduction == "second-pass" and self.partition not in ("auto", "split-k"):
+            raise ArgumentError(
+                f"A second pass sums split-k, not {self.partition}. Leave one of them out."
+            )
         if self.splits is not None:
             if not isinstance(self.splits, int) or not 1 <= self.splits <= MAX_SPLITS:
                 raise ArgumentError(

@@ -24,6 +24,7 @@ class Partition(NamedTuple):
     pools: int = 0
     pool_tiles: int = 0
     pool_workers: int = 0
+    second_pass: bool = False  # whether another kernel sums a split-K's partials
 
     @property
     def shared_tiles(self) -> int:
@@ -45,7 +46,8 @@ class Partition(NamedTuple):
         if not self.pools:
             return f"data-parallel over {self.tiles} tiles"
         if self.kind == "split-k":
-            return f"split-k, {self.pool_workers} ways over {self.tiles} tiles"
+            summed = ", summed by a second kernel" * self.second_pass
+            return f"split-k, {self.pool_workers} ways over {self.tiles} tiles{summed}"
         return (
             f"stream-k, {self.shared_tiles} of {self.tiles} tiles among {self.pool_workers} workers"
         )

@@ -1,13 +1,19 @@
-"""The last step of planning a GEMM or a convolution: the arguments of the tiled kernel."""
+"""The last step of planning a GEMM or a convolution: the launch of the tiled kernel."""
 
-from hipwright.families.shared.arguments import GemmArguments, Problem
+from collections.abc import Callable, Mapping
+
+from hipwright.dtypes import FP32, INT32
+from hipwright.families.shared.arguments import GemmArguments, Problem, Reduction
 from hipwright.families.shared.cost import resident_workers
-from hipwright.families.shared.epilogue import Formula
+from hipwright.families.shared.epilogue import VECTOR, Formula, launch_map
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
+from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.partition import Partition, reduction, tile_order
 from hipwright.families.shared.selection import Solution
 from hipwright.runtime.schedule import Schedule
+from hipwright.runtime.structs import round_up
+from hipwright.runtime.view import View
 
 
 def is_persistent(schedule: Schedule, options: Options) -> bool:
@@ -17,24 +23,50 @@ def is_persistent(schedule: Schedule, options: Options) -> bool:
     return options.persistent
 
 
-def tiled_arguments(
-    schedule: Schedule, solution: Solution, problem: Problem, formula: Formula, options: Options
-) -> tuple[int, GemmArguments]:
-    """The grid, and the arguments."""
-    kernel, device = solution.kernel, schedule.device
+def launch_tiled(
+    packer: Packer,
+    solution: Solution,
+    problem: Problem,
+    formula: Formula,
+    views: Mapping[str, View],
+    options: Options,
+    extend: Callable[[GemmArguments], object] = lambda arguments: arguments,
+) -> None:
+    """`problem` lacks its tensors, which are `views`. `extend` adds a family's own arguments."""
+    schedule, kernel = packer.schedule, solution.kernel
     partition: Partition = solution.partition
     tile_m, tile_n, _ = kernel.traits["tile"]
-    resident = resident_workers(device, kernel)
-    tiles_m, tiles_n = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
+    resident, dies = (
+        resident_workers(schedule.device, kernel),
+        schedule.device.target_id.target.dies,
+    )
     order = tile_order(
-        options.tile_order, kernel, tiles_m, tiles_n, resident, device.target_id.target.dies
+        options.tile_order,
+        kernel,
+        ceil_div(problem.m, tile_m),
+        ceil_div(problem.n, tile_n),
+        resident,
+        dies,
     )
-    slots = partition.sharing_workers + partition.shared_tiles
-    arguments = GemmArguments(
-        problem,
-        order,
-        partition.shares(),
-        reduction(schedule, kernel, slots, options.reduction),
-        formula.program(problem.tensors),
+
+    def launch(own: Formula, own_views: Mapping[str, View], how: Reduction) -> None:
+        tensors = own.tensors(schedule, own_views)
+        arguments = GemmArguments(
+            problem._replace(tensors=tensors), order, partition.shares(), how, own.program(tensors)
+        )
+        packer.flush()
+        schedule.launch(
+            kernel, partition.grid(resident, is_persistent(schedule, options)), extend(arguments)
+        )
+
+    if not partition.second_pass:
+        slots = partition.sharing_workers + partition.shared_tiles
+        return launch(formula, views, reduction(schedule, kernel, slots, options.reduction))
+    batch, *rows, columns = views["out"].shape
+    padded = schedule.scratch(
+        (batch * partition.pool_workers, *rows, round_up(columns, VECTOR)),
+        INT32 if kernel.dtype == "int8" else FP32,
     )
-    return partition.grid(resident, is_persistent(schedule, options)), arguments
+    terms = padded.laid_out((*padded.shape[:-1], columns), padded.strides)
+    launch(Formula([], []), {"out": terms}, Reduction(None, None, 0, 0, in_second_pass=True))
+    return launch_map(packer, formula, views, terms)
