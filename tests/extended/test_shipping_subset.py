@@ -13,11 +13,17 @@ from hipwright.runtime.devices import as_device
 
 DEVICES = os.environ.get("HIPWRIGHT_TEST_GPU", "sim:gfx942 sim:gfx1201").split()
 FUNCTIONS = {
-    **{name: getattr(np, name) for name in "exp expm1 log log1p tanh sinh cosh sin cos".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["exp", "expm1", "log", "log1p", "tanh", "sinh", "cosh", "sin", "cos"]
+    },
     "atan2": lambda x: np.arctan2(x, -2),
     "pow": lambda x: x**3,
     "erf": np.vectorize(math.erf),
-    **{name: getattr(np, name) for name in "tan arctan arcsin arccos exp2 log2 log10".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["tan", "arctan", "arcsin", "arccos", "exp2", "log2", "log10"]
+    },
     **{"cbrt": np.cbrt, "sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x), "abs": np.abs},
     **{"floor": np.floor, "rint": np.rint, "hypot": lambda x: np.hypot(x, 3)},
     **{"max": lambda x: np.fmax(x, 1), "isnan": np.isnan},

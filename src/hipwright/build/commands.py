@@ -28,6 +28,7 @@ class Step(NamedTuple):
     commands: list[Command]
     inputs: Mapping[str, str] = {}  # files to write first, by name
     advice: str = ""  # for when it fails
+    after: str = ""  # an object whose failure would say more
 
 
 def gpu_flags(toolchain: Toolchain, target: TargetId) -> list[str]:

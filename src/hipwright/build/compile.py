@@ -19,6 +19,7 @@ from hipwright.recipe.plan import Plan
 Progress = Callable[[int, int, str], None]
 _STATUS = re.compile(r"\[(\d+)/(\d+)\] (.*)")
 _CMAKE, _NINJA = str(Path(cmake.CMAKE_BIN_DIR, "cmake")), str(Path(ninja.BIN_DIR, "ninja"))
+_UPWARDS = re.compile(r"(?<!\S)(\.\./)+")
 _MOST_LINES = 40
 
 
@@ -80,7 +81,11 @@ def _run_ninja(command: list[str], folder: Path, lock: int, progress: Progress) 
         what = f"the verification of {path.parent.name}" if path.name == "staged" else path.stem
         lines = output[failed or step]
         del lines[_MOST_LINES:-1]  # the last one may be advice
-        detail = "".join(lines).rstrip()
+        # ccache has the compiler name sources by their path from the build folder.
+        detail = _UPWARDS.sub(
+            lambda up: f"{(folder / up[0]).resolve()}/".replace("//", "/"), "".join(lines)
+        )
         raise BuildError(
-            f"The build failed{f' at {what}' if failed else ''}, and wrote no wheel.\n{detail}"
+            f"The build failed{f' at {what}' if failed else ''}, and wrote no "
+            f"wheel.\n{detail.rstrip()}"
         )

@@ -73,8 +73,9 @@ class Graph:
     def write(self, folder: Path, steps: list[Step], staged: bool) -> None:
         """Once built, `folder` holds the steps' objects and, if `staged`, verified packs."""
         self._install_tools(folder, compiles=bool(steps))
-        lines = [_write_step(folder, step, "DEPFILE") for step in steps]
         goals = [step.output for step in steps]
+        here = set(goals)
+        lines = [_write_step(folder, step, "DEPFILE NEEDS", *here & {step.after}) for step in steps]
         for pack in self.packs if staged else ():
             step, needs = self._stage(pack)
             goals.append(step.output)

@@ -4,6 +4,7 @@ import os
 
 from hipwright.build import commands
 from hipwright.build.commands import Step
+from hipwright.build.packs import PackPlan
 from hipwright.build.step import step_command
 from hipwright.build.toolchain import Toolchain
 from hipwright.errors import BuildError
@@ -17,7 +18,7 @@ _NEEDS_ROCM = (
 _ADVICE = f"note: This was compiled without ROCm, against hipwright's subset of HIP. {_NEEDS_ROCM}"
 _TWIN_ADVICE = (
     "note: This is the kernel's CPU twin. If it has inline assembly or a builtin that the "
-    f"simulator lacks, set simulate = false in its entry. {_NEEDS_ROCM}"
+    "simulator lacks, set simulate = false in its entry."
 )
 # Zig's libc++ has no __config_site, and is told these instead.
 _LIBCXX = (
@@ -42,7 +43,8 @@ def own_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: 
         flags += _subset_flags(toolchain, instance)
     if simulated:
         lines = _twin_commands(instance, flags, unit, output)
-        return Step(output, lines, {unit: _unit(instance)}, _TWIN_ADVICE)
+        on_gpu = PackPlan(instance.target, simulated=False).object_of(instance)
+        return Step(output, lines, {unit: _unit(instance)}, _TWIN_ADVICE, on_gpu)
     flags += [*commands.gpu_flags(toolchain, instance.target), *instance.options]
     advice = f"note: {_NEEDS_ROCM}" if instance.own.rocm else _ADVICE
     return Step(

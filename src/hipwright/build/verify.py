@@ -39,7 +39,7 @@ def verify_pack(pack: Pack) -> None:
         faults.append("it has no kernel")
     if faults:
         raise BuildError(
-            f"The {pack.label} kernels fail verification. Rebuild them.{listed(faults)}"
+            f"The {pack.label} kernels fail verification. Fix or rebuild them.{listed(faults)}"
         )
 
 

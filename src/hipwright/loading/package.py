@@ -67,7 +67,7 @@ class Package:
                 f"{self.name} has no kernel '{name}'. {suggestion(name, self._kernels)}"
             )
         if (dtype := wanted.pop("dtype", None)) is not None:
-            wanted["dtype"] = kind_of(canonical_name(dtype))
+            wanted = {"dtype": kind_of(canonical_name(dtype)), **wanted}
         kernels = self._kernels[name]
         keys = dict.fromkeys(key for kernel in kernels for key in _variant(kernel))
         for key, value in wanted.items():
