@@ -17,13 +17,13 @@ nox.options.sessions = ["smoke"]
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = PROJECT["project"]["optional-dependencies"]
 REQUIREMENTS = [*PROJECT["project"]["dependencies"], *EXTRAS["build"], *EXTRAS["plot"]]
+RELEASE_TOOLS = nox.project.dependency_groups(PROJECT, "release")
 DEFAULT_DTYPES = "fp16,bf16,fp8,bf8"
 ALL_DTYPES = f"{DEFAULT_DTYPES},fp32,int8"
 
 
-def install_wheels(session: nox.Session, targets: str, dtypes: str) -> None:
-    """Builds the default recipe with the checkout's hipwright, which the wheels then replace."""
-    for_hopper = "sm" in targets.lower() or Path("/dev/nvidiactl").exists()
+def install_checkout(session: nox.Session, for_hopper: bool) -> None:
+    """The checkout's hipwright and its tools, with no kernels."""
     session.install(
         *REQUIREMENTS,
         *EXTRAS["ptxas"] * for_hopper,
@@ -31,6 +31,11 @@ def install_wheels(session: nox.Session, targets: str, dtypes: str) -> None:
         *os.environ.get("HIPWRIGHT_TEST_PACKAGES", "").split(),
     )
     session.install("--no-build-isolation", "--no-deps", "-Cwheel.cmake=false", "--editable", ".")
+
+
+def install_wheels(session: nox.Session, targets: str, dtypes: str) -> None:
+    """Builds the default recipe with the checkout's hipwright, which the wheels then replace."""
+    install_checkout(session, "sm" in targets.lower() or Path("/dev/nvidiactl").exists())
     wheels = Path(session.create_tmp(), "wheels")
     shutil.rmtree(wheels, ignore_errors=True)
     session.run(
@@ -60,6 +65,7 @@ def smoke(session: nox.Session) -> None:
 @nox.session
 def extended(session: nox.Session) -> None:
     """Every AMD generation and dtype, large problems, planted bugs and ways to install."""
+    session.install(*RELEASE_TOOLS)
     targets = "gfx942,gfx1100,gfx908,gfx90a,gfx950,gfx1201"
     run_suite(session, targets, ALL_DTYPES, "-nauto", "tests/smoke", "tests/extended")
 
@@ -68,6 +74,23 @@ def extended(session: nox.Session) -> None:
 def gpu(session: nox.Session) -> None:
     """This machine's GPUs, with the PyTorch that is already installed for them."""
     run_suite(session, "native", ALL_DTYPES, "tests/gpu")
+
+
+@nox.session
+def wheels(session: nox.Session) -> None:
+    """Builds, verifies and tests the release, in dist/release. Given shards, it merges them."""
+    session.install(*RELEASE_TOOLS)
+    install_checkout(session, for_hopper=True)
+    output = Path("dist/release")
+    shutil.rmtree(output, ignore_errors=True)
+    verb = "merge" if any(word.endswith(".zip") for word in session.posargs) else "build"
+    places = ("--output", output, "--build-dir", "build/nox-wheels")
+    session.run("hipwright", verb, "recipes/release.toml", *places, *session.posargs)
+    files = sorted(map(str, output.iterdir()))
+    session.run("twine", "check", "--strict", *files)
+    session.install("--force-reinstall", "--no-deps", *files)
+    session.run("hipwright", "verify", *files)
+    session.run("hipwright", "check", env={"OPENBLAS_NUM_THREADS": "1"})
 
 
 @nox.session
