@@ -3,14 +3,12 @@
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hipwright.errors import ArgumentError
 from hipwright.families.shared.helpers import check_extent
 
 
 def frozen(value: Any) -> Any:
-    value = value.tolist() if isinstance(value, np.ndarray) else value
+    value = value.tolist() if hasattr(value, "tolist") else value
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
