@@ -21,6 +21,8 @@ _libc = ctypes.CDLL(None)
 _libc.aligned_alloc.restype = c_void_p
 # A kernel's LDS and the fault handler are the process's, so launches take turns.
 _running = threading.Lock()
+# By their code. Each that runs takes 2,048 of the process's 65,530 mappings for its stacks.
+_simulators: dict[bytes, ctypes.CDLL] = {}
 
 
 class _Launch(ctypes.Structure):
@@ -55,6 +57,7 @@ def simulator_library(folder: Path) -> ctypes.CDLL:
             "The simulator needs an x86-64 CPU with AVX2. Use a GPU, or another machine."
         )
     library = _open(folder / SIMULATOR)
+    library = _simulators.setdefault((folder / SIMULATOR).read_bytes(), library)
     library.hw_interface.restype = c_void_p
     return library
 
