@@ -70,7 +70,9 @@ def test_refusals(sim, arguments, complaint):
         hw.gemm(**{"a": A, "b": B, "device": sim} | arguments)
 
 
-@pytest.mark.parametrize("settings", [{}, {"splits": 3}, {"splits": 3, "reduction": "atomic"}])
+@pytest.mark.parametrize(
+    "settings", [{}, *({"splits": 3, "reduction": r} for r in ("tree", "second-pass", "atomic"))]
+)
 def test_out_may_be_c(device, settings):
     a, b, c = integers(37, 600), integers(600, 29), integers(37, 29, dtype=np.float32)
     expected = product(a, b) - 2 * c

@@ -10,7 +10,8 @@ from hipwright.testing import assert_close
 SHARING = [
     {"partition": "stream-k"},
     {"partition": "stream-k", "reduction": "linear", "persistent": True},
-    {"splits": 19},
+    {"splits": 19, "reduction": "tree"},
+    {"splits": 19, "reduction": "second-pass"},
 ]
 
 
@@ -58,7 +59,7 @@ def test_recycled_workspace(device, monkeypatch, fill):
 
     monkeypatch.setattr(Simulator, "allocate", allocate)
     monkeypatch.setattr(Simulator, "free", lambda *arguments: None)
-    for rows, settings in zip((70, 9, 140) * 2, SHARING * 2, strict=True):
+    for rows, settings in zip((70, 9, 140, 33) * 2, SHARING * 2, strict=True):
         a, b = integers(rows, 1536), integers(40, 1536).T
         assert_exact(hw.gemm(a, b, device=device, **settings), product(a, b))
         for result in hw.grouped_gemm([a[:9]] * 17, [b] * 17, splits=2, device=device):
