@@ -1,5 +1,6 @@
 // HIP's kernel language, for sources that are built with no ROCm. docs/shipping.md lists it.
 #pragma once
+#pragma clang system_header  // only then may it overload the library's constexpr functions
 #define __assert_fail hw_assert_fail
 
 #ifdef __AMDGCN__

@@ -33,7 +33,7 @@ namespace hipwright {
 using enum simulator::Element;
 using enum simulator::Generation;
 template <class T, int N>
-using Lanes [[clang::ext_vector_type(N)]] = T;
+using Lanes = T __attribute__((ext_vector_type(N)));
 
 // The GPU's compiler has already checked the types of the operands.
 template <simulator::Instruction What, class Operand, class Sums>

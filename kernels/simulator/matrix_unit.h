@@ -67,8 +67,8 @@ class MatrixUnit {
 
  private:
   static constexpr int kCapacity = 1 << 15;
-  using Eight [[clang::ext_vector_type(8), gnu::aligned(4)]] = float;
-  using Four [[clang::ext_vector_type(4), gnu::aligned(4)]] = float;
+  typedef float Eight __attribute__((ext_vector_type(8), aligned(4)));
+  typedef float Four __attribute__((ext_vector_type(4), aligned(4)));
 
   static float small_float(Element element, int byte) {
     const bool e4m3 = element == Element::float8_e4m3fn || element == Element::float8_e4m3fnuz;

@@ -35,6 +35,7 @@ def test_wheels_are_the_same_from_any_folder_and_say_how_they_were_made(tmp_path
         assert pack.build["compiler"].startswith("clang version")
         assert "--offload-arch=gfx942" in pack.build["flags"]
     assert "fill-gfx942-VALUE_7" in command("inspect", device).stdout
+    assert "fill(int *)" in command("inspect", device, "--kernel=fill-gfx942-VALUE_7").stdout
 
 
 def test_a_rebuild_follows_headers_and_options(tmp_path):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from shipping import FILL_ENTRY, plan_in, write_package
-from support import ROOT
+from support import ROOT, python
 
 import hipwright as hw
 from hipwright.build.jobs import job_count
@@ -155,3 +155,8 @@ def test_the_headers_that_a_source_names_are_found():
     plan = make_plan(read_recipe(ROOT / "tests/packages/acme/recipe.toml"))
     names = {path.name for path in own_files(plan)}
     assert names == {"rmsnorm.hip", "reduce.h", "language.hip", "tile_product.hip"}
+
+
+def test_the_backend_needs_no_numpy_which_pip_does_not_give_it():
+    program = "import sys, hipwright.build.backend, hipwright.build.stage; print(*sys.modules)"
+    assert "numpy" not in python("-c", program).stdout.split()

@@ -43,7 +43,8 @@ def run_graph(folder: Path, jobs: int, lock: int, progress: Progress) -> None:
 
 
 def _configure(folder: Path) -> None:
-    command = [_CMAKE, "--fresh", "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_NINJA}", "."]
+    (folder / "CMakeCache.txt").unlink(missing_ok=True)
+    command = [_CMAKE, "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_NINJA}", "."]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise BuildError(f"CMake could not configure {folder}:\n{result.stderr}")

@@ -68,8 +68,10 @@ class Toolchain:
 
         programs["compile"] = ["tools/clang"]
         if ccache := shutil.which("ccache"):
+            # It would take a $ in its setting for a variable.
+            base = next(p for p in (source_root, *source_root.parents) if "$" not in str(p))
             # By default it would go by the compiler's mtime, which is new in each isolated build.
-            settings = [f"CCACHE_COMPILERCHECK=string:{versions}", f"CCACHE_BASEDIR={source_root}"]
+            settings = [f"CCACHE_COMPILERCHECK=string:{versions}", f"CCACHE_BASEDIR={base}"]
             programs["compile"] = ["env", *settings, ccache, "tools/clang"]
         scripts = {name: f'exec {shlex.join(words)} "$@"' for name, words in programs.items()}
         scripts["lld"] = f"shift 2\n{scripts['ld']}"  # the driver runs `lld -flavor gnu ...`

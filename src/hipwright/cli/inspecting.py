@@ -53,31 +53,37 @@ def _print_pack(pack: Pack) -> None:
     print()
 
 
+def _declaration(kernel: Kernel) -> str:
+    types = ", ".join(parameter["type"] for parameter in kernel.arguments["parameters"])
+    return f"{kernel.family}({types}), for blocks of up to {kernel.threads} threads"
+
+
 def inspect(
     wheel: Annotated[Path | None, typer.Argument(help="Without one: what is installed.")] = None,
     kernel: Annotated[
         str | None, typer.Option(help="Describe one instance, as a recipe entry.")
     ] = None,
+    package: Annotated[str, typer.Option(help="Whose installed kernels to list.")] = "hipwright",
     as_json: AsJson = False,
 ) -> None:
     """List kernels with their registers, LDS and size."""
     from hipwright.families.shared.describe import detailed_account
 
-    with packs_in(wheel) if wheel else nullcontext(installed_packs()) as packs:
+    with packs_in(wheel) if wheel else nullcontext(installed_packs(package)) as packs:
         if kernel:
             known = {
                 k.id: (pack, k)
                 for pack in packs[::-1]
                 for k in pack.kernels
-                if "b_dtype" in k.traits
+                if "b_dtype" in k.traits or k.is_own
             }
             if kernel not in known:
                 raise NoKernelError(f"There is no kernel '{kernel}'. {suggestion(kernel, known)}")
-            print(
-                json.dumps(known[kernel][1]._asdict())
-                if as_json
-                else detailed_account(*known[kernel])
-            )
+            pack, found = known[kernel]
+            if as_json:
+                print(json.dumps(found._asdict()))
+            else:
+                print(_declaration(found) if found.is_own else detailed_account(pack, found))
         elif as_json:
             print(json.dumps({"packs": list(map(_record, packs))}))
         else:
