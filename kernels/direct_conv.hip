@@ -63,7 +63,7 @@ struct Line {
     Address at = start + from * stride;
     UNROLL for (int p = 0; p < Count; ++p, at += step * stride) {
       inputs[p] =
-          widen(load<Vec<u16, kVector>>(or_zeros(first + from + p * step < width, at)), kInput);
+          widen(load<Vec<u16, kVector>>(Guarded{first + from + p * step < width, at}), kInput);
     }
   }
 

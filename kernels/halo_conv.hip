@@ -68,7 +68,7 @@ DEVICE void stage_weights(const HaloConvArguments& arguments, const Work& work, 
     const bool inside = (piece < arguments.plane_pieces) & (work.col + int(row) < problem.n);
     copy_to_lds<kPieceBytes>(
         arguments.weights_start + row * arguments.row_bytes + piece * kPieceBytes,
-        or_zeros(inside, weights + (work.col + row) * problem.b.stride + piece * kPieceBytes));
+        Guarded{inside, weights + (work.col + row) * problem.b.stride + piece * kPieceBytes});
   }
 }
 

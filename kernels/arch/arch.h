@@ -62,9 +62,13 @@ DEVICE void with_constant(int index, Body body) {
   }
 }
 
-// Loads that fall outside an operand are pointed here, which costs no branch.
+// A load that falls outside its operand is pointed at zeros instead, which costs no branch.
 VARIABLE Chunk hw_zeros;
-DEVICE Address or_zeros(bool inside, Address from) { return inside ? from : Address(&hw_zeros); }
+
+template <class T>
+DEVICE T load(Guarded from) {
+  return load<T>(from.inside ? from.address : Address(&hw_zeros));
+}
 
 #include "arguments.h"
 

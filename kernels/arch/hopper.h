@@ -57,14 +57,17 @@ DEVICE void lds_write(int offset, T value) {
 
 // Asynchronous. `Again` says that this workgroup will soon read the same memory once more.
 template <int Bytes, bool Again = false>
-DEVICE void copy_to_lds(int to, Address from) {
+DEVICE void copy_to_lds(int to, Guarded from) {
+#define COPY(cache)                                                                  \
+  asm volatile("{ .reg .pred outside; setp.eq.u32 outside, %3, 0;\n cp.async." cache \
+               ".shared.global [%0], [%1], %2, outside; }" ::"r"(lds_address(to)),   \
+               "l"(from.address), "n"(Bytes), "r"(u32(from.inside))                  \
+               : "memory")
   if constexpr (Bytes == kChunkBytes && !Again)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(lds_address(to)), "l"(from)
-                 : "memory");
+    COPY("cg");
   else
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(lds_address(to)), "l"(from),
-                 "n"(Bytes)
-                 : "memory");
+    COPY("ca");
+#undef COPY
 }
 DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
@@ -82,6 +85,13 @@ DEVICE void store_if(bool wanted, Address to, Chunk value) {
       "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0;\n @wanted st.global.v4.u32 [%1], {%2, %3, "
       "%4, %5}; }" ::"r"(u32(wanted)),
       "l"(to), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w));
+}
+
+DEVICE void store_if(bool wanted, Address to, Vec<float, 2> value) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0;\n @wanted st.global.v2.f32 [%1], {%2, %3}; "
+      "}" ::"r"(u32(wanted)),
+      "l"(to), "f"(value.x), "f"(value.y));
 }
 
 DEVICE void store_if(bool wanted, Address to, u16 value) {

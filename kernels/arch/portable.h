@@ -8,16 +8,20 @@ DEVICE void await_previous_kernel() {}
 DEVICE void prefetch(Address) {}
 DEVICE void reconverge() {}
 
-DEVICE void store_if(bool wanted, Address to, Chunk value) {
-  if (wanted) *(GLOBAL Chunk*)to = value;
+template <class T>
+DEVICE void store_if(bool wanted, Address to, T value) {
+  if (wanted) *(GLOBAL T*)to = value;
 }
 
 // Other waves run during one's epilogue, so it is not worth a second, unrolled copy.
 constexpr bool kUnrollsPlainOutput = false;
 
+template <class T>
+DEVICE T load(Guarded from);
+
 template <int Bytes>
-DEVICE void copy_to_lds(int to, Address from) {
-  lds_write(to, *(const GLOBAL Vec<u32, Bytes / 4>*)from);
+DEVICE void copy_to_lds(int to, Guarded from) {
+  lds_write(to, load<Vec<u32, Bytes / 4>>(from));
 }
 DEVICE void await_copies() {}
 

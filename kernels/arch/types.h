@@ -13,6 +13,12 @@ using Vec [[clang::ext_vector_type(N)]] = T;
 using Chunk = Vec<u32, 4>;  // the widest access
 constexpr int kChunkBytes = sizeof(Chunk);
 
+// An address to load from if it is inside its operand. Otherwise the load gives zeros.
+struct Guarded {
+  bool inside;
+  Address address;
+};
+
 struct alignas(64) TensorMap {
   u64 opaque[16];
 };

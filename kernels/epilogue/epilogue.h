@@ -69,8 +69,7 @@ struct Epilogue {
             work.zeroed ? 0 : plain_factor(program, work.problem->tensors, work.batch);
         UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
           const Slab<Tile> slab = slab_at(s);
-          const Address corner =
-              address_of(out, work.batch, {0, u32(slab.row)}, 0) + slab.col * 2ll;
+          const Address corner = address_of(out, work.batch, {0, u32(slab.row)}, slab.col);
           write_plain(tile, slab, s, factor, out,
                       [&](u32 r) { return corner + r * out.row_stride; });
         }

@@ -1,7 +1,7 @@
-// The commonest output, a product times a number in 16 bits, without the program's loop.
+// The commonest output, a product times a number, without the program's loop.
 //
 // It is for Hopper, where so few warps run that every branch and every trip through LDS shows.
-// Sums are rounded where they are, and go through LDS at half the size.
+// Sums are rounded where they are, and go through LDS at half the size; fp32 skips LDS altogether.
 #pragma once
 #include "epilogue/slab.h"
 
@@ -21,6 +21,11 @@ DEVICE void write_plain(const Tile& tile, const Slab<Tile>& slab, int index, flo
   const auto offset = [&](u32 r, u32 c) {
     return slab.staging + r * kCols * 2 + (c * 2 ^ r / (8 / kChunks) % kChunks * kChunkBytes);
   };
+  if (Type(out.type) == Type::fp32) {
+    return tile.unload(index, slab.lane, [&](int r, int c, auto sums) {
+      store_if(r < slab.rows && c < slab.cols, row_address(r) + c * 4, sums * factor);
+    });
+  }
   if (Type(out.type) == Type::bf16)
     stage_rounded<Type::bf16>(tile, slab, index, factor, offset);
   else

@@ -40,7 +40,7 @@ class Halo {
         if (first + pixel >= count_) continue;
         copy_to_lds<kChunkBytes>(
             arguments_.halo_start + (first + pixel) * arguments_.pixel_bytes + chunk * kChunkBytes,
-            or_zeros(from && chunk < chunks, from + chunk * kChunkBytes));
+            Guarded{from && chunk < chunks, from + chunk * kChunkBytes});
       }
     }
   }

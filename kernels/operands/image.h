@@ -69,7 +69,7 @@ class Image {
     }
     probe = guards == ~0u ? 0 : probe;
     return [=, this](int i) {
-      return or_zeros(!(~(windows_[i].limits + probe) & guards), windows_[i].corner + offset);
+      return Guarded{!(~(windows_[i].limits + probe) & guards), windows_[i].corner + offset};
     };
   }
 

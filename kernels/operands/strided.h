@@ -9,20 +9,20 @@
 // The rows of A, or the columns of B, that a tile covers.
 struct Panel {
   const Matrix& matrix;
-  const TensorMap& map;
+  const TensorMap* maps;
   int batch, first, end, k;
 };
 
 DEVICE Panel panel_of_a(const Work& work) {
   const Problem& problem = *work.problem;
   const int batch = problem.a.batch_stride ? work.batch : 0;
-  return {problem.a, problem.a_map, batch, work.row, work.rows_end, problem.k};
+  return {problem.a, problem.a_maps, batch, work.row, work.rows_end, problem.k};
 }
 
 DEVICE Panel panel_of_b(const Work& work) {
   const Problem& problem = *work.problem;
   const int batch = problem.b.batch_stride ? work.batch : 0;
-  return {problem.b, problem.b_map, batch, work.col, problem.n, problem.k};
+  return {problem.b, problem.b_maps, batch, work.col, problem.n, problem.k};
 }
 
 template <class ThreadShare>
@@ -50,7 +50,7 @@ class Strided {
   DEVICE auto pieces(int tile) const {
     const Address start = base_ + u64(u32(tile)) * tile_stride_;
     return [=, this](int i) {
-      return or_zeros(!Edge || int(share_.k(i)) < k_ - tile * kTileK, start + offsets_[i]);
+      return Guarded{!Edge || int(share_.k(i)) < k_ - tile * kTileK, start + offsets_[i]};
     };
   }
 

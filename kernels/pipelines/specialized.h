@@ -43,17 +43,18 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
   for (Work work; partitioner.next(work);) {
     if (work.begin == work.end) continue;
     const auto a = operand_a(work, thread);
+    constexpr bool kBoxed = requires { a.bytes(); };
     const Boxed<kTileN, kBAlongK, kCluster> b(panel_of_b(work), work.listed);
-    const int bytes = work.problem->a.box_bytes + work.problem->b.box_bytes;
+    int bytes = b.bytes();
+    if constexpr (kBoxed) bytes += a.bytes();
     ROLLED for (int tile = work.begin; tile < work.end; ++tile, ring.advance()) {
       ring.emptied().await(ring.phase ^ 1);
       if (leads && elected()) {
         ring.filled().arrive_expecting(bytes);
         b.fetch(tile, ring.start() + kBytesOfA, ring.filled());
-        if constexpr (!requires { typename decltype(a)::Share; })
-          a.fetch(tile, ring.start(), ring.filled());
+        if constexpr (kBoxed) a.fetch(tile, ring.start(), ring.filled());
       }
-      if constexpr (requires { typename decltype(a)::Share; }) {
+      if constexpr (!kBoxed) {
         using Share = typename decltype(a)::Share;
         const Share share{thread};
         const auto piece = a.template pieces<true>(tile);

@@ -159,7 +159,7 @@ def launch(
     a, b = Matrix(x.address, batch_stride, 0), Matrix(w.address, *w.byte_strides[:2])
     tensors, tiles_n = formula.tensors(schedule, views), ceil_div(outputs, TILE_N)
     arguments = HaloConvArguments(
-        problem=Problem(None, None, a, b, images * pixels, outputs, 0, tensors),
+        problem=Problem([], [], a, b, images * pixels, outputs, 0, tensors),
         geometry=problem.geometry(image_stride, spatial_strides, round_up(x.shape[-1], VECTOR)),
         tiles_n=Divisor.of(tiles_n),
         batches=Divisor.of(batches),

@@ -62,16 +62,16 @@ def launch(
     of_x, of_w = Side.both(schedule.device, kernel, "rc")
     if kernel.traits["specialization"] == "1x1_stride1":
         channels = x.shape[-1]
-        a, a_map = of_x.present(packer, packer.merged(x, 1, 4, 1))
+        a, a_maps = of_x.present(packer, packer.merged(x, 1, 4, 1))
     else:
         x = padded_channels(packer, x, kernel.traits["vector_bytes"])
-        a, a_map = Matrix(x.address, x.byte_strides[0], 0), None
+        a, a_maps = Matrix(x.address, x.byte_strides[0], 0), []
     w = w if channels == w.shape[-1] else padded_channels(packer, w, kernel.traits["vector_bytes"])
-    b, b_map = of_w.present(packer, packer.merged(w, 1, 1, 4))
+    b, b_maps = of_w.present(packer, packer.merged(w, 1, 1, 4))
 
     _, images, pixels, outputs = problem.tensors["out"].shape
 
-    product = Problem(a_map, b_map, a, b, images * pixels, outputs, problem.taps * channels, [])
+    product = Problem(a_maps, b_maps, a, b, images * pixels, outputs, problem.taps * channels, [])
 
     _, image_stride, *spatial_strides, _ = x.byte_strides
     geometry = problem.geometry(image_stride, spatial_strides, channels)

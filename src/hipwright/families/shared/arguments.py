@@ -45,7 +45,7 @@ class Tensor(NamedTuple):
     col_stride: I64
     type: I32
     vectors: U8  # whether eight columns can be moved as aligned vectors
-    plain: U8 = 0  # of an output: 16-bit rows, whose program only multiplies by numbers
+    plain: U8 = 0  # of an output: plain rows, whose program only multiplies by numbers
 
 
 class Program(NamedTuple):
@@ -62,12 +62,12 @@ class Matrix(NamedTuple):
     data: Pointer
     batch_stride: I64
     stride: I64  # along the axis that is not contiguous
-    box_bytes: I32 = 0  # that the copy engine brings for each tile
+    edge_rows: I32 = 0  # that are left after the last whole box
 
 
 class Problem(NamedTuple):
-    a_map: Map
-    b_map: Map
+    a_maps: Annotated[Sequence[Map], 2]  # of whole boxes, and of `edge_rows`
+    b_maps: Annotated[Sequence[Map], 2]
     a: Matrix
     b: Matrix
     m: I32

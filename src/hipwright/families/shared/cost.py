@@ -30,6 +30,7 @@ class Weights(NamedTuple):
     promotion: float = 0.1  # of 8-bit sums
     throttling: float = 0.1  # with every unit multiplying, the clock drops
     unit_load: float = 0.6  # one unit can load faster than its share of the cache's rate
+    least_iteration: float = 150
     cache_load: float = 1.5
     skew: float = 0.2  # Stream-K's workers share fewer loads
     latency: float = 1000
@@ -37,6 +38,7 @@ class Weights(NamedTuple):
     clustered: float = 500
     memory: float = 0.8
     epilogue: float = 400
+    ramp: float = 0.5
     slab: float = 150
     step: float = 900  # of a program, for each slab
     overlap: float = 0.3  # what an epilogue costs another workgroup on the same unit
@@ -113,6 +115,7 @@ class Estimator:
         speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
         waste = 1 + w.narrow_wave / wave_n + w.short_wave / wave_m + w.promotion * (size == 1)
         self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed * waste
+
         per_row = tile_k * size / target.rates.cache_bytes
         self.unit_load: float = (rows + cols) * per_row * w.unit_load
         self.cache_load: float = (rows + cols / cluster) * per_row * w.cache_load
@@ -122,6 +125,7 @@ class Estimator:
         self.epilogue: float = w.epilogue + slabs * (w.slab + w.step * work.steps)
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
         self.output_cycles = 4 * work.batch * work.m * work.n / _memory_rate(device)
+        self.start += w.ramp * (rows + cols) * per_row
         self.memory = w.memory * work.memory_bytes / _memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:
@@ -150,7 +154,9 @@ class Estimator:
 
         def wave(count: int) -> float:
             together, fill = ceil_div(count, self.units), count / self.units
-            multiply = self.multiply * (together + WEIGHTS.throttling * fill)
+            multiply = max(self.multiply, WEIGHTS.least_iteration) * (
+                together + WEIGHTS.throttling * fill
+            )
             loads = together * self.unit_load, fill * self.cache_load * skew, self.latency
             turn = _beside(multiply, *loads) + WEIGHTS.iteration
             return iterations * turn + after * (1 + WEIGHTS.overlap * (together - 1))

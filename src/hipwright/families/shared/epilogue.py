@@ -37,7 +37,7 @@ class Formula(NamedTuple):
             t.image_stride or t.row_stride or t.col_stride or t.type != Type.fp32 for t in others
         )
         rows = views["out"].merged(1, len(views["out"].shape) - 2, 1)
-        if rows and out.col_stride == 2 == rows.dtype.size and only_scales and by_numbers:
+        if rows and only_scales and by_numbers and not self.atomic and _in_plain_rows(out, rows):
             out = out._replace(plain=True, row_stride=rows.byte_strides[1])
         return [out._replace(vectors=out.vectors and not self.atomic), *others]
 
@@ -144,6 +144,13 @@ class Formulas:
             return self.of_output()
         launch_map(packer, self.of_output(product=False), views)
         return self.of_output(addend=False)._replace(atomic=True)
+
+
+def _in_plain_rows(out: Tensor, rows: View) -> bool:
+    in_pairs = out.vectors and rows.shape[-1] % 2 == 0
+    return out.col_stride == rows.dtype.size and (
+        rows.dtype.size == 2 or (rows.dtype == FP32 and bool(in_pairs))
+    )
 
 
 def default_output(operand: Dtype, exact: bool) -> Dtype:

@@ -20,16 +20,13 @@ class Side(NamedTuple):
     tile_rows: int  # that one workgroup loads
     tile_k: int
     boxed: bool  # by the copy engine, which minds the edges itself
-    sharers: int = 1  # workgroups that each load `tile_rows`, and get the others' too
-    clustered: bool = False
 
     @classmethod
     def both(cls, device: Device, kernel: Kernel, layout: str) -> tuple["Side", "Side"]:
         m, n, k = kernel.traits["tile"]
         cluster, boxed = kernel.traits["cluster"], device.target_id.target.matrix == "wgmma"
-        return (
-            cls(layout[0] == "r", m // cluster, k, boxed, 1, cluster > 1),
-            cls(layout[1] == "c", n // cluster, k, boxed, cluster, cluster > 1),
+        return cls(layout[0] == "r", m // cluster, k, boxed), cls(
+            layout[1] == "c", n // cluster, k, boxed
         )
 
     def stored(self, view: View) -> View:
@@ -64,10 +61,10 @@ class Side(NamedTuple):
             else (batch if view.strides[0] else 1) * rows * k * view.dtype.size
         )
 
-    def present(self, packer: Packer, view: View) -> tuple[Matrix, TensorMap | None]:
+    def present(self, packer: Packer, view: View) -> tuple[Matrix, list[TensorMap | None]]:
         stored = self.stored(view)
         if not view.size:
-            return Matrix(None, 0, 0), None
+            return Matrix(None, 0, 0), []
         if not self.takes(view):
             # The copy engine cannot broadcast rows, so a packed copy has them all.
             stored = packer.aligned_rows(stored, keep_broadcast=1)
@@ -75,20 +72,29 @@ class Side(NamedTuple):
         batch_stride, stride, _ = stored.byte_strides
         matrix, size = Matrix(stored.address, batch_stride, stride), view.dtype.size
         if not self.boxed:
-            return matrix, None
+            return matrix, []
         stride = stride or round_up(columns * size, ALIGNMENT)
         shape = (columns, rows, batch if batch_stride else 1)
-        # Filling rows with zeros is slow, and the epilogue drops whatever LDS holds there instead.
-        loaded = (
-            min(self.tile_rows, rows) if self.along_k and not self.clustered else self.tile_rows
+        heights = (
+            (self.tile_rows * (rows >= self.tile_rows), rows % self.tile_rows)
+            if self.along_k
+            else (self.tile_k, 0)
         )
-        box = (_BOX_BYTES // size, loaded if self.along_k else self.tile_k)
-        matrix = matrix._replace(box_bytes=loaded * self.sharers * _BOX_BYTES)
-        return matrix, TensorMap(stored.address, size, shape, (stride, batch_stride or stride), box)
+        strides = (stride, batch_stride or stride)
+        maps = [
+            TensorMap(stored.address, size, shape, strides, (_BOX_BYTES // size, height))
+            if height
+            else None
+            for height in heights
+        ]
+        return matrix._replace(edge_rows=heights[1]), maps
 
 
 def problem_of(
     packer: Packer, sides: tuple[Side, Side], a: View, b: View, tensors: list[Tensor]
 ) -> Problem:
-    (a_matrix, a_map), (b_matrix, b_map) = sides[0].present(packer, a), sides[1].present(packer, b)
-    return Problem(a_map, b_map, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], tensors)
+    (a_matrix, a_maps), (b_matrix, b_maps) = (
+        sides[0].present(packer, a),
+        sides[1].present(packer, b),
+    )
+    return Problem(a_maps, b_maps, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], tensors)
