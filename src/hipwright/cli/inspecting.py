@@ -11,7 +11,7 @@ from hipwright.build.unpack import packs_in
 from hipwright.cli.output import print_table, size_text
 from hipwright.cli.planning import AsJson
 from hipwright.errors import NoKernelError, suggestion
-from hipwright.runtime.index import Pack, installed_packs
+from hipwright.runtime.index import Kernel, Pack, installed_packs
 
 
 def _record(pack: Pack) -> dict[str, Any]:
