@@ -27,7 +27,7 @@ def recipe(family, entries):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_pipeline_and_scheduler(device, target, family, tmp_path):
     layouts = {"gemm": 'layouts = ["cr"]', "grouped_gemm": 'layouts = ["rc"]', "conv": ""}[family]
-    entries = [f'tile = "64x128"\n{layouts}\n{keys}' for keys in PIPELINES]
+    entries = [f'tile = "64x64"\n{layouts}\n{keys}' for keys in PIPELINES]
     pinned = built_simulator(tmp_path, recipe(family, entries), target)
     assert_suite_reaches_every_kernel(pinned, "fp16", family)
 
