@@ -34,6 +34,12 @@ HW_DEVICE double exp(double x) {
   return __builtin_ldexp(1 + small_expm1(rest), int(n));
 }
 
+HW_DEVICE double exp2(double x) {
+  if (!(__builtin_fabs(x) < 1100)) return exp(x);
+  const double n = __builtin_rint(x);
+  return __builtin_ldexp(1 + small_expm1((x - n) * kLn2), int(n));
+}
+
 HW_DEVICE float log(float x) { return __builtin_logf(x); }
 HW_DEVICE double log(double x) {
   if (!(x > 0 && x < kInfinity)) return x == 0 ? -kInfinity : x < 0 ? kNan : x;
