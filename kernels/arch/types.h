@@ -9,7 +9,7 @@ using i64 = long long;
 using Address = u64;  // in global memory
 
 template <class T, int N>
-using Vec [[clang::ext_vector_type(N)]] = T;
+using Vec = T __attribute__((ext_vector_type(N)));
 using Chunk = Vec<u32, 4>;  // the widest access
 constexpr int kChunkBytes = sizeof(Chunk);
 
