@@ -19,8 +19,27 @@
 #define HW_XY(T) (T x, T y)
 #define HW_XYZ(T) (T x, T y, T z)
 #define HW_XN(T) (T x, int n)
-#define HW_UNARY(name, ...) HW_FOR_BOTH(name, HW_X, (x), __VA_ARGS__)
-#define HW_BINARY(name, ...) HW_FOR_BOTH(name, HW_XY, (x, y), __VA_ARGS__)
+// Integers, and arguments of two types, are taken as doubles.
+#define HW_UNARY(name, ...)                 \
+  HW_FOR_BOTH(name, HW_X, (x), __VA_ARGS__) \
+  template <class Integer>                  \
+    requires(__is_integral(Integer))        \
+  static HW_DEVICE double name(Integer x) { \
+    return name(double(x));                 \
+  }                                         \
+  namespace std {                           \
+  using ::name;                             \
+  }
+#define HW_BINARY(name, ...)                           \
+  HW_FOR_BOTH(name, HW_XY, (x, y), __VA_ARGS__)        \
+  template <class X, class Y>                          \
+    requires(__is_arithmetic(X) && __is_arithmetic(Y)) \
+  static HW_DEVICE double name(X x, Y y) {             \
+    return name(double(x), double(y));                 \
+  }                                                    \
+  namespace std {                                      \
+  using ::name;                                        \
+  }
 #define HW_BUILTIN(name, ...) \
   (sizeof(T) == 4 ? __builtin_##name##f(__VA_ARGS__) : T(__builtin_##name(__VA_ARGS__)))
 #define HW_SERIES(name) HW_UNARY(name, hipwright::series::name(x))

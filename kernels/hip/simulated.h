@@ -54,12 +54,15 @@ inline unsigned long long ballot(bool vote, unsigned line) {
 
 }  // namespace hipwright
 
-// Conversions that the compiler calls a support library for.
-extern "C" [[gnu::used]] __bf16 __truncsfbf2(float value) {
+// Conversions that the compiler calls a support library for. A __bf16 result would itself be
+// converted by the first, so they return its bits in a _Float16, which goes in the same register.
+extern "C" [[gnu::used]] _Float16 __truncsfbf2(float value) {
   const unsigned bits = __builtin_bit_cast(unsigned, value);
   const unsigned rounded = value != value ? 0x7fc00000 : bits + 0x7fff + (bits >> 16 & 1);
-  return __builtin_bit_cast(__bf16, (unsigned short)(rounded >> 16));
+  return __builtin_bit_cast(_Float16, (unsigned short)(rounded >> 16));
 }
+
+extern "C" [[gnu::used]] _Float16 __truncdfbf2(double value) { return __truncsfbf2(value); }
 
 extern "C" [[gnu::used]] _Float16 __truncdfhf2(double value) {
   volatile float narrowed = value;

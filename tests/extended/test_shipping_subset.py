@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from shipping import PACKAGES, build_wheels, load_wheels
 
+import hipwright as hw
 from hipwright import dtypes
 from hipwright.runtime.devices import as_device
 
@@ -99,6 +100,12 @@ def test_shuffles_and_votes(subset, place):
         first,
     ]
     np.testing.assert_array_equal(out.T, expected)
+
+
+def test_a_failed_assert_is_an_error_in_the_simulator(subset):
+    arrays = np.zeros(2, "f4"), np.zeros(3, "u4")
+    with pytest.raises(hw.DeviceError, match="trapped"):
+        subset.kernel("atomics")(*arrays, grid=1, block=100, device="sim:gfx942")
 
 
 def test_atomics(subset, place):

@@ -15,12 +15,34 @@ __device__ void store(T* out, std::initializer_list<T> values) {
 template <class T>
 __global__ void library(const T* in, T* out) {
   const T x = in[blockIdx.x * blockDim.x + threadIdx.x];
-  store<T>(out,
-           {std::exp(x), expm1(x),       std::log(x),  log1p(x),        std::tanh(x),   sinh(x),
-            cosh(x),     sin(x),         std::cos(x),  atan2(x, T(-2)), std::pow(x, T(3)), erff(x),
-            tan(x),      atan(x),        asin(x),      acos(x),         exp2(x),        log2(x),
-            log10(x),    cbrt(x),        std::sqrt(x), T(rsqrt(x)),     std::abs(x),    floor(x),
-            rint(x),     hypot(x, T(3)), max(x, 1),    T(std::isnan(x))});
+  store<T>(out, {std::exp(x),
+                 expm1(x),
+                 std::log(x),
+                 log1p(x),
+                 std::tanh(x),
+                 sinh(x),
+                 cosh(x),
+                 sin(x),
+                 std::cos(x),
+                 atan2(x, T(-2)),
+                 std::pow(x, T(3)),
+                 erff(x),
+                 tan(x),
+                 atan(x),
+                 asin(x),
+                 acos(x),
+                 exp2(x),
+                 log2(x),
+                 log10(x),
+                 cbrt(x),
+                 std::sqrt(x),
+                 T(rsqrt(x)),
+                 std::abs(x),
+                 floor(x),
+                 rint(x),
+                 T(hypot(x, sqrt(9))),
+                 max(x, 1),
+                 T(std::isnan(x))});
 }
 
 // The simulator's math is the C library's, so this runs the GPU's on it by name.

@@ -28,7 +28,8 @@ __global__ void atomics(float* floats, unsigned* words) {
   if (threadIdx.x == 0) bits = 0;
   __syncthreads();
   atomicOr(&bits, 1u << threadIdx.x % 20);
-  atomicAdd(floats, 0.5f);
+  atomicAdd(floats, float(__bf16(0.5f + threadIdx.x * 1e-6f)));  // which rounds to a half
+  assert(blockDim.x < 100);
   atomicMin(floats + 1, -float(threadIdx.x));
   atomicInc(words, 9);
   atomicCAS(words + 1, 0, 7);
