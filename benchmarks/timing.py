@@ -55,3 +55,8 @@ def check(result: Any, expected: Any, accumulations: int, inputs: Any) -> None:
         result, expected = (torch.cat([t.flatten() for t in side]) for side in (result, expected))
     rtol, atol = default_tolerance(result.dtype, accumulations, float(expected.abs().max()), inputs)
     torch.testing.assert_close(result.float(), expected, rtol=rtol, atol=atol)
+
+
+def machine() -> str:
+    versions = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    return f"an {torch.cuda.get_device_name()}, with {versions}"

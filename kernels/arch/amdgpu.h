@@ -68,10 +68,10 @@ DEVICE void set_wave_priority() {
   __builtin_amdgcn_s_setprio(Priority);
 }
 
-// Hides where a value came from, so that what is derived from it is not hoisted out of a loop.
-DEVICE int opaque(int value) {
+// The value has to be in registers here, and is a new one afterwards.
+template <class T>
+DEVICE void pin(T& value) {
   asm volatile("" : "+v"(value));
-  return value;
 }
 
 DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }

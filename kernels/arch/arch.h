@@ -26,6 +26,12 @@ DEVICE int max(int a, int b) { return a > b ? a : b; }
 #include "arch/simulated.h"
 #endif
 
+// Hides where a value came from, so that what is derived from it is not hoisted out of a loop.
+DEVICE int opaque(int value) {
+  pin(value);
+  return value;
+}
+
 DEVICE int lane_id() { return thread_id() % kWave; }
 DEVICE int wave_id() { return from_first_lane(thread_id() / kWave); }
 

@@ -73,6 +73,7 @@ DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 constexpr bool kUnrollsPlainOutput = true;
 
+DEVICE void scheduling_fence() {}
 DEVICE void barrier() { __syncthreads(); }
 DEVICE void wave_barrier() { __nvvm_bar_warp_sync(~0u); }
 
@@ -132,9 +133,9 @@ DEVICE float atomic_add(Address at, float value) {
   return __nvvm_atom_add_gen_f((float*)at, value);
 }
 
-DEVICE int opaque(int value) {
+template <class T>
+DEVICE void pin(T& value) {
   asm volatile("" : "+r"(value));
-  return value;
 }
 
 DEVICE float exp2(float x) { return __nvvm_ex2_approx_ftz_f(x); }

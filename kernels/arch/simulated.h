@@ -41,7 +41,8 @@ DEVICE void scheduling_fence() {}
 template <int Priority>
 DEVICE void set_wave_priority() {}
 
-DEVICE int opaque(int value) { return value; }
+template <class T>
+DEVICE void pin(T&) {}
 
 DEVICE float exp2(float x) { return __builtin_exp2f(x); }
 DEVICE float log2(float x) { return __builtin_log2f(x); }

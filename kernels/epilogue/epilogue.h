@@ -49,7 +49,8 @@ struct Epilogue {
     if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n) return;
     if (reduction.in_second_pass) work.batch = work.batch * work.contributors + work.rank;
     const bool apart = reduction.in_second_pass || program.adds_atomically;
-    if (apart || reduce(tile, reduction, work, opaque(thread_id()) % u32(kWave))) store(tile, work);
+    Partials<Tile> partials(reduction, work, tile.wave, opaque(thread_id()) % u32(kWave));
+    if (apart || partials.reduce(tile)) store(tile, work);
   }
 
   template <class Tile>

@@ -21,7 +21,9 @@ class Counter {
     if (lane == 0 && (seen_ ^ zero_) >> kCountBits) atomic_replace(at_, seen_, zero_);
     release_to_device();
     wave_barrier();
-    return from_first_lane(lane == 0 && atomic_add(at_, u64(1)) + 1 == zero_ + count);
+    const bool last = from_first_lane(lane == 0 && atomic_add(at_, u64(1)) + 1 == zero_ + count);
+    if (last) retire();
+    return last;
   }
 
   DEVICE void retire() const { store(at_, u64(0)); }
@@ -31,54 +33,112 @@ class Counter {
   u64 zero_, seen_;
 };
 
-// Returns whether this wave now holds the whole sum, and so has the output to write.
+using Four = Vec<float, 4>;
+
+DEVICE Four plus(Four a, Four b) {
+  return kInput == Type::int8 ? bits_as<Four>(bits_as<Chunk>(a) + bits_as<Chunk>(b)) : a + b;
+}
+
 template <class Tile>
-DEVICE bool reduce(Tile& tile, const Reduction& reduction, const Work& work, u32 lane) {
-  using Four = Vec<float, 4>;
-  constexpr int kRowBytes = kWave * kChunkBytes, kTogether = Tile::kPartialsInFlight;
-  const auto index = [&](u32 rank) { return u64(work.slot + rank) * Tile::kWaves + tile.wave; };
-  const auto partial = [&](u32 rank) {
-    return reduction.partials + index(rank) * (Tile::kChunks * kRowBytes) + lane * kChunkBytes;
-  };
-  const auto plus = [](Four a, Four b) {
-    return kInput == Type::int8 ? bits_as<Four>(bits_as<Chunk>(a) + bits_as<Chunk>(b)) : a + b;
-  };
+class Partials {
+  static constexpr int kRowBytes = kWave * kChunkBytes;  // one chunk of each lane
 
-  ROLLED for (u32 level = 0; 1u << level < work.contributors; level += reduction.fan_in_log2) {
-    const u32 stride = 1u << level, span = stride << reduction.fan_in_log2;
-    const u32 rank = work.rank & -stride, leader = rank & -span;
-    const u32 end = min(leader + span, work.contributors),
-              members = (end - leader + stride - 1) >> level;
-    if (members == 1) continue;
+ public:
+  DEVICE Partials(const Reduction& reduction, const Work& work, int wave, u32 lane)
+      : reduction_(reduction), work_(work), wave_(wave), lane_(lane), rank_(work.rank) {}
 
-    // The second member of a group never leads one, so its counter is free for this group.
-    const Counter counter(reduction.counters + index(leader + stride) * sizeof(u64), reduction.tag);
+  // Returns whether this wave now holds the whole sum, and so has the output to write.
+  DEVICE bool reduce(Tile& tile) {
+    if (work_.contributors == 1) return true;
+    join_group();
     // The first two terms of a sum commute, so either can stay in registers if it comes last.
-    const bool stays = rank <= leader + stride && counter.stands_at(members - 1);
+    const Counter first = counter();
+    const bool stays = at_root() && rank_ < 2 && first.stands_at(members_ - 1);
     if (!stays) {
-      const Address own = partial(rank);
-      UNROLL for (int c = 0; c < Tile::kChunks; ++c) store(own + c * kRowBytes, tile.chunk(c));
-      if (!counter.reaches(members, lane)) return false;
-      UNROLL for (int c = 0; c < Tile::kChunks; ++c) tile.set_chunk(c, 0);
+      UNROLL for (int c = 0; c < Tile::kChunks; ++c) store(address(rank_, c), tile.chunk(c));
     }
-    counter.retire();
-    acquire_from_device();
+    if (stays) first.retire();
+    bool last = stays || arrive(first);
+    ROLLED while (last && !at_root()) last = climb();
+    if (last) acquire_from_device();
 
-    ROLLED for (u32 first = leader; first < end; first += kTogether * stride) {
-      Four parts[kTogether][Tile::kChunks] = {};
-      UNROLL for (int i = 0; i < kTogether; ++i) {
-        const u32 member = first + i * stride;
-        if (member >= end || (stays && member == rank)) continue;
-        UNROLL for (int c = 0; c < Tile::kChunks; ++c) {
-          parts[i][c] = load_coherent<Four>(partial(member) + c * kRowBytes);
-          if (kTogether == 1) tile.set_chunk(c, plus(tile.chunk(c), parts[i][c]));
+    // No branch changes the sums: the compiler would keep a second copy of them all across it.
+    const u32 kept = opaque(-u32(stays));
+    UNROLL for (int c = 0; c < Tile::kChunks; ++c)
+        tile.set_chunk(c, bits_as<Four>(bits_as<Chunk>(tile.chunk(c)) & kept));
+    add_members(tile, last ? members_ - stays : 0, stays ? rank_ : members_);
+    return last;
+  }
+
+ private:
+  DEVICE bool at_root() const { return stride_ << reduction_.fan_in_log2 >= work_.contributors; }
+
+  DEVICE void join_group() {
+    const u32 span = stride_ << reduction_.fan_in_log2;
+    leader_ = rank_ & -span;
+    members_ = (min(span, work_.contributors - leader_) + stride_ - 1) >> __builtin_ctz(stride_);
+  }
+
+  // The second member of a group never leads one, so its counter is free for this group.
+  DEVICE Counter counter() const {
+    return {reduction_.counters + index(leader_ + (members_ > 1 ? stride_ : 0)) * sizeof(u64),
+            reduction_.tag};
+  }
+
+  DEVICE bool arrive(const Counter& at) const {
+    return members_ == 1 || at.reaches(members_, lane_);
+  }
+
+  // Sums a complete group into its leader's partial, and arrives with that one level up.
+  DEVICE bool climb() {
+    acquire_from_device();
+    ROLLED for (int c = 0; c < Tile::kChunks; ++c) {
+      Four sum = 0;
+      _Pragma("unroll 4") for (u32 m = 0; m < members_; ++m) sum =
+          plus(sum, load_coherent<Four>(address(leader_ + m * stride_, c)));
+      store(address(leader_, c), sum);
+    }
+    rank_ = leader_;
+    stride_ <<= reduction_.fan_in_log2;
+    join_group();
+    return arrive(counter());
+  }
+
+  // Adds `count` members of the root group to the tile, in order, passing over `own`.
+  DEVICE void add_members(Tile& tile, u32 count, u32 own) const {
+    constexpr int kTogether = Tile::kPartialsInFlight;
+    constexpr int kBatch =
+        Tile::kChunks < 16 ? Tile::kChunks : 16;  // so the loads fit the registers
+    ROLLED for (u32 first = 0; first < count; first += kTogether) {
+      UNROLL for (int batch = 0; batch < Tile::kChunks; batch += kBatch) {
+        const int chunks = min(kBatch, Tile::kChunks - batch);
+        Four parts[kTogether][kBatch] = {};
+        UNROLL for (u32 i = 0; i < kTogether; ++i) {
+          if (i && first + i >= count) continue;
+          const u32 member = first + i + (first + i >= own);
+          UNROLL for (int c = 0; c < chunks; ++c) parts[i][c] =
+              load_coherent<Four>(address(member * stride_, batch + c));
         }
-      }
-      UNROLL for (int i = 0; kTogether > 1 && i < kTogether; ++i) {
-        UNROLL for (int c = 0; c < Tile::kChunks; ++c)
-            tile.set_chunk(c, plus(tile.chunk(c), parts[i][c]));
+        UNROLL for (int i = 0; i < kTogether * chunks; ++i) {
+          tile.set_chunk(batch + i % chunks,
+                         plus(tile.chunk(batch + i % chunks), parts[i / chunks][i % chunks]));
+        }
+        scheduling_fence();
       }
     }
   }
-  return true;
-}
+
+  DEVICE u64 index(u32 rank) const { return u64(work_.slot + rank) * Tile::kWaves + wave_; }
+
+  DEVICE Address address(u32 rank, int chunk) const {
+    return reduction_.partials + index(rank) * (Tile::kChunks * kRowBytes) + lane_ * kChunkBytes +
+           chunk * kRowBytes;
+  }
+
+  const Reduction& reduction_;
+  const Work& work_;
+  const int wave_;
+  const u32 lane_;
+  // This wave stands for `rank_` in a group of partials that are `stride_` apart.
+  u32 rank_, stride_ = 1, leader_ = 0, members_ = 1;
+};

@@ -73,7 +73,6 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
       case Op::reciprocal: EACH(reciprocal(x));
       case Op::square: EACH(x * x);
       case Op::abs: EACH(__builtin_fabsf(x));
-      case Op::erf: EACH(error_function(x));
       case Op::exp: EACH(exponential(x));
       case Op::gelu: EACH(gelu(x));
       case Op::gelu_tanh: EACH(gelu_tanh(x));
@@ -81,7 +80,15 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
       case Op::sigmoid: EACH(sigmoid(x));
       case Op::silu: EACH(x * sigmoid(x));
       case Op::sqrt: EACH(square_root(x));
-      default: EACH(hyperbolic_tangent(x));
+      default:
+        // Long and rare, so there is one copy of each, through which the columns are rotated.
+        ROLLED for (int i = 0; i < kVector; ++i) {
+          UNROLL for (Floats& vector : values.vector) {
+            vector.x =
+                Op(step.op) == Op::erf ? error_function(vector.x) : hyperbolic_tangent(vector.x);
+            vector = vector.s12345670;
+          }
+        }
     }
   }
 #undef EACH

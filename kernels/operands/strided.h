@@ -50,6 +50,8 @@ class Strided {
   DEVICE auto pieces(int tile) const {
     const Address start = base_ + u64(u32(tile)) * tile_stride_;
     return [=, this](int i) {
+      // Widened outside the loop, an offset would cost a 64-bit add for every load.
+      if (!Edge) pin(offsets_[i]);
       return Guarded{!Edge || int(share_.k(i)) < k_ - tile * kTileK, start + offsets_[i]};
     };
   }
@@ -58,5 +60,6 @@ class Strided {
   Share share_;
   int k_;
   Address base_;
-  u32 tile_stride_, offsets_[Share::kPieces];
+  u32 tile_stride_;
+  mutable u32 offsets_[Share::kPieces];
 };

@@ -24,12 +24,23 @@ class Feed {
       : a_(a), b_(b), work_(work), tile_(tile), thread_(thread) {}
 
   // The last tile of K may be ragged. It goes first, so that the loop needs no masks.
-  DEVICE void load_first(Registers& into) const { load_tile<true>(into, work_.end - 1, 0, kLoads); }
+  // Turns before the first are all zeros.
+  DEVICE void load_early(Registers& into, int turn) const {
+    const int past_k = u32(work_.problem->k + kTileK - 1) / kTileK;
+    load_tile<true>(into,
+                    turn < 0    ? past_k
+                    : turn == 0 ? work_.end - 1
+                                : work_.begin + turn - 1,
+                    0, kLoads);
+  }
 
   // Past the end this loads some tile again, so that the loop needs no tail either.
   DEVICE void load(Registers& into, int turn, int first = 0, int last = kLoads) const {
     load_tile<false>(into, min(work_.begin + turn - 1, max(work_.end - 2, 0)), first, last);
   }
+
+  // One wait for the whole tile, in place of one before each write.
+  DEVICE void await(Registers& loading) const { pin(loading.b[B::Share::kPieces - 1]); }
 
   DEVICE void write(int buffer, const Registers& from, int first = 0, int last = kWrites) const {
     const int base = buffer * kBufferBytes;

@@ -35,7 +35,7 @@ DEVICE void multiply_buffer(WaveTile& tile, const Feed& feed) {
 template <class Feed>
 DEVICE void v1(WaveTile& tile, const Feed& feed, int turns) {
   typename Feed::Registers registers;
-  feed.load_first(registers);
+  feed.load_early(registers, 0);
   feed.write(0, registers);
   ROLLED for (int turn = 0; turn < turns; ++turn) {
     feed.load(registers, turn + 1);
@@ -50,10 +50,11 @@ template <class Feed>
 DEVICE void v2(WaveTile& tile, const Feed& feed, int turns) {
   constexpr int kDepth = HW_STAGES;
   typename Feed::Registers ring[kDepth];
-  feed.load_first(ring[0]);
+  feed.load_early(ring[0], 0);
   UNROLL for (int i = 1; i < kDepth; ++i) feed.load(ring[i], i);
   ROLLED for (int turn = 0;;) {
     UNROLL for (int i = 0; i < kDepth; ++i) {
+      feed.await(ring[i]);
       feed.write(0, ring[i]);
       feed.load(ring[i], turn + kDepth);
       scheduling_fence();

@@ -3,12 +3,13 @@
 from hipwright.families.conv.arguments import DirectConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups
 from hipwright.families.shared.arguments import Divisor
-from hipwright.families.shared.cost import LAUNCH, occupancy, packing_cycles, traffic
+from hipwright.families.shared.cost import beside, memory_rate, occupancy, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution
+from hipwright.families.shared.weights import WEIGHTS
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 
@@ -16,7 +17,6 @@ THREADS = 128
 RUN = 4  # output pixels for each thread
 _WEIGHT_BYTES = 36 << 10
 _MOST_BLOCK_VECTORS = 32
-_LANES_PER_CYCLE = 50
 
 
 def _blocks(problem: Convolution) -> tuple[int, int] | None:
@@ -43,13 +43,11 @@ def judge(
         return Solution(kernel, "the filter does not fit its LDS")
 
     vectors = out.size / VECTOR
-    each = (
-        problem.taps * (VECTOR * channels + (8 if sliding else 18)) + 40 + 30 * len(formula.steps)
-    )
-    memory = (
-        traffic((problem.x, *problem.tensors.values())) / device.target_id.target.rates.memory_bytes
-    )
-    cycles = LAUNCH + max(vectors * each / _LANES_PER_CYCLE, memory) / device.compute_units
+    w = WEIGHTS
+    tap = w.direct_multiply * VECTOR * channels + w.direct_tap * (0.7 if sliding else 1)
+    each = problem.taps * tap + w.direct_vector * (1 + len(formula.steps))
+    memory = traffic((problem.x, *problem.tensors.values())) / memory_rate(device)
+    cycles = w.start + beside(vectors * each / device.compute_units, memory)
     packed = problem.bytes_to_pack(merged=True)
     return Solution(kernel, None, cycles + packing_cycles(device, packed))
 

@@ -6,12 +6,13 @@ from hipwright.families.conv.arguments import HaloConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups, padded_channels
 from hipwright.families.conv.window import Sweep
 from hipwright.families.shared.arguments import Divisor, Matrix, Problem
-from hipwright.families.shared.cost import LAUNCH, occupancy, packing_cycles, traffic
+from hipwright.families.shared.cost import beside, memory_rate, occupancy, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
 from hipwright.families.shared.helpers import MAX_EXTENT, ceil_div, check_extent
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution
+from hipwright.families.shared.weights import WEIGHTS
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
@@ -116,21 +117,17 @@ def judge(
     )
     resident = occupancy(device, kernel, space.lds_bytes)
     reads = merged * 2 * WAVE_ROWS // 16 + max(4, merged)
-    plane = (
-        0.45 * space.halo_pixels * space.pixel_chunks
-        + space.row_pieces * space.piece_bytes / 2 * (reads + 2)
+    w, weight_bytes = WEIGHTS, space.row_pieces * space.piece_bytes
+    plane = w.halo_chunk * space.halo_pixels * space.pixel_chunks + weight_bytes * (
+        w.halo_read * reads + w.halo_weights
     )
-    each = depth.filter * plane + 500 + 500 * len(formula.steps)
-    latency = 1500 * (depth.filter + 1)
+    each = depth.filter * plane + w.halo_tile + w.step * len(formula.steps) / 2
+    latency = w.halo_latency * (depth.filter + 1)
     waves = ceil_div(workgroups, device.compute_units)
-    busy = max(waves * each, ceil_div(waves, resident) * (each + latency))
-    memory = (
-        traffic((problem.x, *problem.tensors.values()))
-        / target.rates.memory_bytes
-        / device.compute_units
-    )
+    busy = beside(waves * each, ceil_div(waves, resident) * (each + latency))
+    memory = traffic((problem.x, *problem.tensors.values())) / memory_rate(device)
     packed = problem.bytes_to_pack(merged > 1) * space.channels // problem.x.shape[-1]
-    return Solution(kernel, None, LAUNCH + max(busy, memory) + packing_cycles(device, packed))
+    return Solution(kernel, None, w.start + beside(busy, memory) + packing_cycles(device, packed))
 
 
 def launch(

@@ -23,12 +23,12 @@ _MERGING = {"halo": (1, 2, 4, 8), "direct": (1, 2, 4, 8), "depthwise_3x3": (8,)}
 # that are not 16 bits wide, which get the default specialization alone.
 _WMMA = [
     (Choice(128, 128, 64, {}), "default 1x1 1x1_stride1 8"),
-    (Choice(128, 32, 64, {"wave_tile": (32, 32)}), "default"),
+    (Choice(128, 64, 64, {}), "default"),
 ]
 _DEFAULTS = {
     "mfma": [
         (Choice(128, 128, 128, {}), "default 1x1 1x1_stride1 8"),
-        (Choice(128, 32, 128, {"wave_tile": (32, 32)}), "default"),
+        (Choice(128, 64, 128, {}), "default"),
     ],
     "wmma11": _WMMA,
     "wmma12": _WMMA,

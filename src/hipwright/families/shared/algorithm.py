@@ -116,7 +116,7 @@ def _for_amd(
     widest = 128 if wave == 64 else 64
     wave_m, wave_n = pins.get("wave_tile") or (
         min(max(m // 2, min(m, 32)), widest),
-        min(max(n // (2 if m > 32 else 4), min(n, 32)), widest),
+        min(max(n // (2 if m > 32 else 4), min(n, 32)), 64),
     )
     pipeline, stages = pins.get("pipeline", "v2"), pins.get("stages", 1)
     scheduler = pins.get("scheduler", "intrawave")
@@ -130,7 +130,7 @@ def _for_amd(
         else 32 // (2 if target.matrix == "wmma11" and operands.element_size == 1 else 1)
     )
     copies = 2 if target.matrix == "wmma11" else 1
-    fragment_bytes = 2 * k_bytes if pipeline == "compute" else step_bytes
+    fragment_bytes = 3 * k_bytes // 2 if pipeline == "compute" else step_bytes
     in_loop = (
         stages * (m + n) * k_bytes // threads + (wave_m + wave_n) * fragment_bytes * copies // wave
     )

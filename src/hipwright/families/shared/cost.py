@@ -1,7 +1,6 @@
 """The cost model: how many cycles a kernel takes under a partition.
 
-It scales each target's nominal rates by WEIGHTS, which are fitted to timings on Hopper. On AMD GPUs
-they are therefore a guess, which `hipwright tune` replaces by measurement.
+It scales each target's nominal rates by WEIGHTS.
 """
 
 import math
@@ -13,45 +12,13 @@ from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.partition import TREE_FAN_IN_LOG2, Partition
 from hipwright.families.shared.selection import Solution
+from hipwright.families.shared.weights import WEIGHTS
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
 from hipwright.runtime.view import View
 
-LAUNCH = 3000
-
-
-class Weights(NamedTuple):
-    """Cycles, unless they are factors."""
-
-    start: float = 3000
-    narrow_wave: float = 10  # smaller wave tiles read more of LDS for each flop
-    short_wave: float = 6
-    promotion: float = 0.1  # of 8-bit sums
-    throttling: float = 0.1  # with every unit multiplying, the clock drops
-    unit_load: float = 0.6  # one unit can load faster than its share of the cache's rate
-    least_iteration: float = 150
-    cache_load: float = 1.5
-    skew: float = 0.2  # Stream-K's workers share fewer loads
-    latency: float = 1000
-    iteration: float = 20
-    clustered: float = 500
-    memory: float = 0.8
-    epilogue: float = 400
-    ramp: float = 0.5
-    slab: float = 150
-    step: float = 900  # of a program, for each slab
-    overlap: float = 0.3  # what an epilogue costs another workgroup on the same unit
-    arrival: float = 3000
-    partial_write: float = 0.02  # for each byte
-    partial_read: float = 0.02
-    member: float = 300
-    second_pass: float = 4000
-    second_pass_traffic: float = 2
-    softness: float = 4  # of the maximum of costs that run side by side
-
-
-WEIGHTS = Weights()
+_LDS_RATE = 128  # bytes a cycle
 
 
 class Work(NamedTuple):
@@ -73,10 +40,10 @@ def traffic(views: Iterable[View]) -> int:
 
 def packing_cycles(device: Device, size: int) -> float:
     """To rearrange this many bytes first."""
-    return LAUNCH + 2.5 * size / _memory_rate(device) if size else 0
+    return WEIGHTS.start + WEIGHTS.packing * size / memory_rate(device) if size else 0
 
 
-def _memory_rate(device: Device) -> float:
+def memory_rate(device: Device) -> float:
     return device.target_id.target.rates.memory_bytes * device.compute_units
 
 
@@ -92,7 +59,7 @@ def resident_workers(device: Device, kernel: Kernel) -> int:
     return max(device.compute_units * kernel.workgroups_per_cu // int(kernel.traits["cluster"]), 1)
 
 
-def _beside(*costs: float) -> float:
+def beside(*costs: float) -> float:
     """Of things that overlap, but not perfectly."""
     return float(sum(cost**WEIGHTS.softness for cost in costs) ** (1 / WEIGHTS.softness))
 
@@ -108,38 +75,47 @@ class Estimator:
         self.iterations = ceil_div(work.k, tile_k)
         self.resident = resident_workers(device, kernel)
         self.units = max(device.compute_units // cluster, 1)
-        self.start = w.start + w.clustered * (cluster - 1)
+        self.start: float = w.start + w.clustered * (cluster - 1)
 
         rows = min(tile_m, work.m) if cluster == 1 else tile_m // cluster
         cols = min(tile_n, work.n)
         speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
-        waste = 1 + w.narrow_wave / wave_n + w.short_wave / wave_m + w.promotion * (size == 1)
+        waste = 1 + w.promotion * (size == 1)
         self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed * waste
 
+        # Smaller wave tiles read more of LDS for each flop.
+        waves = tile_m // cluster * tile_n // (wave_m * wave_n)
+        fragments = waves * (wave_m + wave_n) * (2 if target.matrix == "wmma11" else 1)
+        self.lds: float = (
+            w.lds * (fragments + tile_m / cluster + tile_n) * tile_k * size / _LDS_RATE
+        )
+        gathers = traits.get("specialization") in ("default", "1x1")
         per_row = tile_k * size / target.rates.cache_bytes
-        self.unit_load: float = (rows + cols) * per_row * w.unit_load
-        self.cache_load: float = (rows + cols / cluster) * per_row * w.cache_load
+        self.unit_load: float = ((rows + cols) * w.unit_load + rows * gathers * w.gather) * per_row
+        self.cache_load: float = (
+            (rows * (w.gather_misses if gathers else 1) + cols / cluster) * per_row * w.cache_load
+        )
         self.latency: float = w.latency / (traits["stages"] + (traits["pipeline"] == "compute"))
 
         slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
         self.epilogue: float = w.epilogue + slabs * (w.slab + w.step * work.steps)
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
-        self.output_cycles = 4 * work.batch * work.m * work.n / _memory_rate(device)
+        self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
         self.start += w.ramp * (rows + cols) * per_row
-        self.memory = w.memory * work.memory_bytes / _memory_rate(device)
+        self.epilogue += gathers * w.windows
+        self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
         busy = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
         if not partition.pools:
-            return self.start + self.epilogue + _beside(busy - self.epilogue, self.memory)
+            return self.start + self.epilogue + beside(busy - self.epilogue, self.memory)
         share = ceil_div(partition.pool_tiles * partition.iterations, partition.pool_workers)
         streams = partition.pool_tiles > 1
         between = w.partial_write * self.partial_bytes + w.arrival * streams
         if partition.second_pass:
-            end = (
-                w.second_pass + w.second_pass_traffic * partition.pool_workers * self.output_cycles
-            )
+            each = w.second_pass_term + w.second_pass_traffic * self.output_cycles
+            end = w.second_pass + partition.pool_workers * each
         else:
             contributors = partition.iterations / share + streams
             levels = max(math.ceil(math.log2(contributors) / TREE_FAN_IN_LOG2), 1)
@@ -147,7 +123,7 @@ class Estimator:
             end = levels * (w.arrival + reads) + (levels - 1) * between + self.epilogue
         between += self.epilogue * (share // partition.iterations)
         busy += self._phase(partition.sharing_workers, share, between, 1 + w.skew * streams)
-        return self.start + end + between + _beside(busy - between, self.memory)
+        return self.start + end + between + beside(busy - between, self.memory)
 
     def _phase(self, workers: int, iterations: int, after: float, skew: float = 1) -> float:
         """Workers that each do some iterations and then something else, wave after wave."""
@@ -157,8 +133,13 @@ class Estimator:
             multiply = max(self.multiply, WEIGHTS.least_iteration) * (
                 together + WEIGHTS.throttling * fill
             )
-            loads = together * self.unit_load, fill * self.cache_load * skew, self.latency
-            turn = _beside(multiply, *loads) + WEIGHTS.iteration
+            loads = (
+                together * self.unit_load,
+                together * self.lds,
+                fill * self.cache_load * skew,
+                self.latency,
+            )
+            turn = beside(multiply, *loads)
             return iterations * turn + after * (1 + WEIGHTS.overlap * (together - 1))
 
         full, rest = divmod(workers, self.resident)
