@@ -6,6 +6,7 @@
 
 #include "simulator/fiber.h"
 #include "simulator/matrix_unit.h"
+#include "simulator/random.h"
 #include "simulator/watchdog.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -34,14 +35,6 @@ struct Fiber {
   Context context;
   State state;
   unsigned long long offered, received;
-};
-
-struct Random {
-  unsigned long long state;
-  unsigned below(unsigned long long limit) {
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 32) * limit >> 32;
-  }
 };
 
 Interface interface;
@@ -178,22 +171,10 @@ void run_workgroup() {
   }
 }
 
-// A step that shares no factor with the count visits every workgroup once, and needs no table.
-unsigned long long coprime_step(unsigned long long count) {
-  for (;;) {
-    const unsigned long long step = random.below(count) + 1;
-    unsigned long long a = step, b = count;
-    while (b) {
-      const unsigned long long rest = a % b;
-      a = b, b = rest;
-    }
-    if (a == 1) return step;
-  }
-}
-
 void run_grid() {
   const unsigned* grid = launch->grid;
-  const unsigned long long count = 1ull * grid[0] * grid[1] * grid[2], step = coprime_step(count);
+  const unsigned long long count = 1ull * grid[0] * grid[1] * grid[2],
+                           step = random.coprime_step(count);
   unsigned long long id = random.below(count);
   char* const unasked = lds.dynamic + launch->lds_bytes;
   __builtin_memset(unasked, 0xff, lds.end - unasked);

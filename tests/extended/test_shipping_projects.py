@@ -99,8 +99,9 @@ def test_a_package_may_ship_our_families_beside_its_own(tmp_path):
 def test_a_system_clang(tmp_path, monkeypatch, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
-    top = f'simulate = true\ncompile.compiler = "{compiler}"'
+    top = f'simulate = true\ndtypes = "fp16"\ncompile.compiler = "{compiler}"\n{ONE_GEMM}'
     wheels = build_wheels(write_package(tmp_path, top=top), tmp_path)
+    monkeypatch.setattr("hipwright.loading.package.PROVIDERS", [])  # keeps its GEMM from others
     out = np.zeros(3, np.int32)
     load_wheels(wheels, tmp_path, monkeypatch).kernel("fill")(
         out, grid=1, block=2, device="sim:gfx942"

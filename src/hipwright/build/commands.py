@@ -35,7 +35,7 @@ def gpu_flags(toolchain: Toolchain, target: TargetId) -> list[str]:
     common = ["-fuse-cuid=none", f"--offload-arch={target}"]
     if target.target.platform == "cuda":
         ptx = ["--cuda-device-only", "--cuda-feature=+ptx84", "-Wno-unknown-cuda-version"]
-        return [*common, *ptx, "--ptxas-path=tools/ptxas", "-x", "cuda"]
+        return [*common, *ptx, f"--ptxas-path=tools/{toolchain.ptxas_name}", "-x", "cuda"]
     hip = ["--offload-device-only", "--no-gpu-bundle-output", "-B", "tools", "-x", "hip"]
     return [*common, *hip, f"-mcode-object-version={toolchain.code_object_version}"]
 

@@ -72,7 +72,7 @@ class Graph:
 
     def write(self, folder: Path, steps: list[Step], staged: bool) -> None:
         """Once built, `folder` holds the steps' objects and, if `staged`, verified packs."""
-        self._install_tools(folder, compiles=bool(steps))
+        self._install_tools(folder)
         goals = [step.output for step in steps]
         here = set(goals)
         lines = [_write_step(folder, step, "DEPFILE NEEDS", *here & {step.after}) for step in steps]
@@ -90,8 +90,8 @@ class Graph:
         watch = f"set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS {recipes})\n"
         write_if_changed(folder / "recipes.cmake", watch)
 
-    def _install_tools(self, folder: Path, compiles: bool) -> None:
-        for_hopper = compiles and any(pack.target.target.platform == "cuda" for pack in self.packs)
+    def _install_tools(self, folder: Path) -> None:
+        for_hopper = any(pack.target.target.platform == "cuda" for pack in self.packs)
         own = {path for i in self.plan.instances if i.own for path in (i.source, *i.own.include)}
         root = Path(os.path.commonpath([self.plan.recipe.folder, *own]))
         self.toolchain.install(folder / "tools", for_hopper, root)

@@ -5,6 +5,7 @@ So a command is the same in every folder and on every machine, and ccache knows 
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -55,23 +56,27 @@ class Toolchain:
             )
         return found
 
+    @cached_property
+    def ptxas_name(self) -> str:
+        """With its version in it, so that Ninja, ccache and the index all see a change."""
+        text = subprocess.run([self.ptxas, "--version"], capture_output=True, text=True).stdout
+        return "-".join(["ptxas", *re.findall(r"\bV([\d.]+)", text)])
+
     def install(self, tools: Path, with_ptxas: bool, source_root: Path) -> None:
         """ccache names the files under `source_root` by their path from the build folder."""
         programs = {"clang": self.clang, "ld": self.lld}
-        versions = [self.version]
-        if with_ptxas:
-            programs["ptxas"] = [self.ptxas]
-            versions.append(subprocess.check_output([self.ptxas, "--version"], text=True))
         links = {"kernels": kernel_sources(), "zig": self.zig_library}
         # Every step depends on this file, so that none outlives the tools that it was run with.
-        identity = json.dumps([versions, programs, links], default=str)
+        identity = json.dumps([self.version, programs, links], default=str)
 
+        if with_ptxas:
+            programs[self.ptxas_name] = [self.ptxas]
         programs["compile"] = ["tools/clang"]
         if ccache := shutil.which("ccache"):
             # It would take a $ in its setting for a variable.
             base = next(p for p in (source_root, *source_root.parents) if "$" not in str(p))
             # By default it would go by the compiler's mtime, which is new in each isolated build.
-            settings = [f"CCACHE_COMPILERCHECK=string:{versions}", f"CCACHE_BASEDIR={base}"]
+            settings = [f"CCACHE_COMPILERCHECK=string:{self.version}", f"CCACHE_BASEDIR={base}"]
             programs["compile"] = ["env", *settings, ccache, "tools/clang"]
         scripts = {name: f'exec {shlex.join(words)} "$@"' for name, words in programs.items()}
         scripts["lld"] = f"shift 2\n{scripts['ld']}"  # the driver runs `lld -flavor gnu ...`
