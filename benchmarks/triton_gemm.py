@@ -3,7 +3,6 @@
 import json
 import resource
 import sys
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -12,12 +11,12 @@ from triton.compiler import ASTSource
 
 
 def matmul(
-    a: Any,
-    b: Any,
-    out: Any,
-    m: Any,
-    n: Any,
-    k: Any,
+    a: tl.tensor,
+    b: tl.tensor,
+    out: tl.tensor,
+    m: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
     TILE_M: tl.constexpr,
     TILE_N: tl.constexpr,
     TILE_K: tl.constexpr,

@@ -89,8 +89,9 @@ def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, out
     if simulated:
         flags += twin_flags(instance)
         return Step(output, [host_compile(flags, source, output), host_link(output)])
-    # They are unrolled and vectorised by hand, so these passes would only take time.
-    flags += ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
+    if instance.target.target.platform == "hip":
+        # They are unrolled and vectorised by hand, so these passes would only take time.
+        flags += ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
     flags += [*NO_ROCM, *gpu_flags(toolchain, instance.target), *instance.options]
     return Step(output, [gpu_compile(flags, source, output)])
 
