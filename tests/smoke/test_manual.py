@@ -52,3 +52,13 @@ def test_generated_sections_are_current():
     regenerated = runpy.run_path(ROOT / "docs/generate.py")["regenerated"]
     stale = [page.name for page in ALL_PAGES if regenerated(page.read_text()) != page.read_text()]
     assert not stale, "Run: python docs/generate.py"
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", text.replace(" ", "-")) for text in headings]
