@@ -82,6 +82,11 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
     return ["-nostdinc", "-D__GLIBC_MINOR__=17", *(f"-isystemtools/zig/{f}" for f in folders)]
 
 
+def built_in_flags(target: TargetId) -> list[str]:
+    # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
+    return ["-O2", "-fno-vectorize", "-fno-slp-vectorize"] * (target.target.platform == "hip")
+
+
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:
     source = f"tools/kernels/{os.path.relpath(instance.source, kernel_sources())}"
     defines = (f"-D{name}={value}" for name, value in instance.defines.items())
@@ -89,9 +94,7 @@ def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, out
     if simulated:
         flags += twin_flags(instance)
         return Step(output, [host_compile(flags, source, output), host_link(output)])
-    if instance.target.target.platform == "hip":
-        # They are unrolled and vectorised by hand, so these passes would only take time.
-        flags += ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
+    flags += built_in_flags(instance.target)
     flags += [*NO_ROCM, *gpu_flags(toolchain, instance.target), *instance.options]
     return Step(output, [gpu_compile(flags, source, output)])
 

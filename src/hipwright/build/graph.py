@@ -57,6 +57,7 @@ class Graph:
                 "hipwright": hipwright.__version__,
                 "compiler": toolchain.version,
                 "flags": commands.common_flags(toolchain, pack.target, pack.simulated),
+                "built_in_flags": [] if pack.simulated else commands.built_in_flags(pack.target),
                 "code_object_version": toolchain.code_object_version,
                 "recipe": plan.recipe.as_written() | {"targets": [str(pack.target)]},
                 "dtypes": plan.dtypes,
