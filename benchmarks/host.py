@@ -42,7 +42,7 @@ def _import_milliseconds(name: str) -> float:
 def measure(docs: Path) -> str:
     a, other, b, out = (torch.randn(64, 64, device="cuda", dtype=torch.bfloat16) for _ in range(4))
     b, inputs = b.T, cycle((a, other))
-    calls = {
+    calls: dict[str, Callable[[], Any]] = {
         "`torch.mm(a, b)`": lambda: torch.mm(next(inputs), b),
         "`hw.gemm(a, b)`": lambda: hw.gemm(next(inputs), b),
         "`hw.gemm(a, b, out=out)`": lambda: hw.gemm(next(inputs), b, out=out),

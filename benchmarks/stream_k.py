@@ -20,7 +20,8 @@ EVERY_SOLUTION = 100  # of those shapes
 def _problems() -> Iterator[Problem]:
     generator = random.Random(2023)
     for _ in range(SHAPES):
-        yield gemm(*(between(generator, 128, 8192, 8) for _ in range(3)))
+        m, n, k = (between(generator, 128, 8192, 8) for _ in range(3))
+        yield gemm(m, n, k)
 
 
 def _times(problem: Problem, every_solution: bool) -> dict[str, float]:

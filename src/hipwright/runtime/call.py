@@ -110,7 +110,7 @@ class Call:
             route.check_overlap(buffers)
 
         outputs, self.written = [], []
-        given = list(request.arrays.values()) if route.check_overlap else ()
+        given = [*request.arrays.values()] if route.check_overlap else ()
         for view in route.schedule.outputs:
             if view.address.buffer < len(given):
                 array = given[view.address.buffer]
@@ -149,12 +149,17 @@ class Call:
         return Route(schedule, on_host, buffers, check)
 
     def run(self) -> Any:
-        device = self.route.schedule.device
-        if device.is_current():
-            self._run_here()
+        schedule, _, staged, _ = self.route
+        if not schedule.device.is_current():
+            with schedule.device.current():
+                return self.run()
+        stream = self.current_stream()
+        if staged:
+            self._run_staged(stream)
+        elif schedule.workspace_bytes:
+            self._launch(self.buffers, stream)
         else:
-            with device.current():
-                self._run_here()
+            schedule.run(self.buffers, self.scalars, stream)
         for array in self.written:
             KINDS[type(array)].written(array)
         return self.result
@@ -169,13 +174,6 @@ class Call:
         if self.route.on_host or self.stream is not None:
             return None
         return self.kind.workspace(self.route.schedule.workspace_bytes, self.like)
-
-    def _run_here(self) -> None:
-        stream = self.current_stream()
-        if self.route.staged:
-            self._run_staged(stream)
-        else:
-            self._launch(self.buffers, stream)
 
     def _launch(self, buffers: list[int], stream: int) -> None:
         schedule = self.route.schedule

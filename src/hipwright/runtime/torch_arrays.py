@@ -44,16 +44,14 @@ class TorchKind(Kind):
         return address, (array.shape, strides, dtype, address % ALIGNMENT, _PLACES[array.device])
 
     def empty(self, view: View, like: Any) -> tuple[Any, int]:
-        array = torch.empty_strided(
-            view.shape, view.strides, dtype=_TORCH_DTYPES[view.dtype], device=like.device
-        )
+        array = like.new_empty_strided(view.shape, view.strides, dtype=_TORCH_DTYPES[view.dtype])
         return array, array.data_ptr()
 
     def current_stream(self, like: Any) -> int:
         return torch._C._cuda_getCurrentRawStream(like.get_device())  # type: ignore[no-any-return]
 
     def workspace(self, size: int, like: Any) -> tuple[Any, int] | None:
-        array = torch.empty_strided((size,), (1,), dtype=torch.uint8, device=like.device)
+        array = like.new_empty_strided((size,), (1,), dtype=torch.uint8)
         return array, array.data_ptr()
 
     def written(self, array: Any) -> None:

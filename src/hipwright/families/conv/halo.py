@@ -6,7 +6,7 @@ from hipwright.families.conv.arguments import HaloConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups, padded_channels
 from hipwright.families.conv.window import Sweep
 from hipwright.families.shared.arguments import Divisor, Matrix, Problem
-from hipwright.families.shared.cost import beside, memory_rate, occupancy, packing_cycles, traffic
+from hipwright.families.shared.cost import beside, memory_rate, packing_cycles, traffic
 from hipwright.families.shared.epilogue import VECTOR, Formula
 from hipwright.families.shared.helpers import MAX_EXTENT, ceil_div, check_extent
 from hipwright.families.shared.options import Options
@@ -115,16 +115,14 @@ def judge(
         * ceil_div(groups, merged)
         * ceil_div(outputs, TILE_N)
     )
-    resident = occupancy(device, kernel, space.lds_bytes)
+
     reads = merged * 2 * WAVE_ROWS // 16 + max(4, merged)
     w, weight_bytes = WEIGHTS, space.row_pieces * space.piece_bytes
     plane = w.halo_chunk * space.halo_pixels * space.pixel_chunks + weight_bytes * (
         w.halo_read * reads + w.halo_weights
     )
     each = depth.filter * plane + w.halo_tile + w.step * len(formula.steps) / 2
-    latency = w.halo_latency * (depth.filter + 1)
-    waves = ceil_div(workgroups, device.compute_units)
-    busy = beside(waves * each, ceil_div(waves, resident) * (each + latency))
+    busy = ceil_div(workgroups, device.compute_units) * each
     memory = traffic((problem.x, *problem.tensors.values())) / memory_rate(device)
     packed = problem.bytes_to_pack(merged > 1) * space.channels // problem.x.shape[-1]
     return Solution(kernel, None, w.start + beside(busy, memory) + packing_cycles(device, packed))

@@ -80,18 +80,16 @@ class Estimator:
         rows = min(tile_m, work.m) if cluster == 1 else tile_m // cluster
         cols = min(tile_n, work.n)
         speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
-        waste = 1 + w.promotion * (size == 1)
-        self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed * waste
+        self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed
 
         # Smaller wave tiles read more of LDS for each flop.
         waves = tile_m // cluster * tile_n // (wave_m * wave_n)
         fragments = waves * (wave_m + wave_n) * (2 if target.matrix == "wmma11" else 1)
-        self.lds: float = (
-            w.lds * (fragments + tile_m / cluster + tile_n) * tile_k * size / _LDS_RATE
-        )
+        through_registers = target.matrix != "wgmma"
+        lds = through_registers * (fragments + tile_m + tile_n) * tile_k * size / _LDS_RATE
         gathers = traits.get("specialization") in ("default", "1x1")
         per_row = tile_k * size / target.rates.cache_bytes
-        self.unit_load: float = ((rows + cols) * w.unit_load + rows * gathers * w.gather) * per_row
+        self.moves: float = lds + rows * gathers * w.gather * per_row
         self.cache_load: float = (
             (rows * (w.gather_misses if gathers else 1) + cols / cluster) * per_row * w.cache_load
         )
@@ -134,13 +132,12 @@ class Estimator:
                 together + WEIGHTS.throttling * fill
             )
             loads = (
-                together * self.unit_load,
-                together * self.lds,
+                together * self.moves,
                 fill * self.cache_load * skew,
                 self.latency,
             )
             turn = beside(multiply, *loads)
-            return iterations * turn + after * (1 + WEIGHTS.overlap * (together - 1))
+            return iterations * turn + after
 
         full, rest = divmod(workers, self.resident)
         return (full and full * wave(self.resident)) + (rest and wave(rest))

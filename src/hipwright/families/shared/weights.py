@@ -8,50 +8,45 @@ from typing import NamedTuple
 
 
 class Weights(NamedTuple):
-    start: float = 3490
-    clustered: float = 700
-    ramp: float = 1.08  # the first tile's loads overlap nothing
-    softness: float = 4.6  # of the maximum of costs that run side by side
-    memory: float = 0.913
-    packing: float = 2.5
+    start: float = 3740
+    clustered: float = 857
+    ramp: float = 0.771  # the first tile's loads overlap nothing
+    softness: float = 3.24  # of the maximum of costs that run side by side
+    memory: float = 0.917
+    packing: float = 1.67
 
     # One iteration of the K loop.
-    least_iteration: float = 185
-    promotion: float = 0.03  # of 8-bit sums
-    throttling: float = 0.135  # with every unit multiplying, the clock drops
-    lds: float = 0.4
-    unit_load: float = 0.2  # one unit can load faster than its share of the cache's rate
-    cache_load: float = 0.7
-    skew: float = 0.21  # Stream-K's workers share fewer loads
-    latency: float = 1990
-    gather: float = 1
-    gather_misses: float = 0.5
+    least_iteration: float = 174
+    throttling: float = 0.0993  # with every unit multiplying, the clock drops
+    cache_load: float = 0.621
+    skew: float = 0.255  # Stream-K's workers share fewer loads
+    latency: float = 1550
+    gather: float = 1.15
+    gather_misses: float = 0.366
 
     # The end of a tile.
-    epilogue: float = 264
-    windows: float = 500  # working out what a gathered tile's rows see
-    slab: float = 510
-    step: float = 1360  # of a program, for each slab
-    overlap: float = 0.03  # what it costs another workgroup on the same unit
+    epilogue: float = 236
+    windows: float = 935  # working out what a gathered tile's rows see
+    slab: float = 467
+    step: float = 1370  # of a program, for each slab
 
     # Summing partials.
-    arrival: float = 1850
-    member: float = 298
-    partial_write: float = 0.0196  # for each byte
-    partial_read: float = 0.0186
-    second_pass: float = 3000
-    second_pass_term: float = 30
-    second_pass_traffic: float = 1.46
+    arrival: float = 1720
+    member: float = 384
+    partial_write: float = 0.0206  # for each byte
+    partial_read: float = 0.017
+    second_pass: float = 3140
+    second_pass_term: float = 23.2
+    second_pass_traffic: float = 1.43
 
     # Convolution of narrow groups.
-    halo_chunk: float = 0.8
-    halo_read: float = 0.5
-    halo_weights: float = 2
-    halo_tile: float = 900
-    halo_latency: float = 1500
-    direct_multiply: float = 0.012
-    direct_tap: float = 0.2
-    direct_vector: float = 1
+    halo_chunk: float = 0.477
+    halo_read: float = 0.709
+    halo_weights: float = 0.163
+    halo_tile: float = 1380
+    direct_multiply: float = 0.0166
+    direct_tap: float = 0.235
+    direct_vector: float = 1.3
 
 
 WEIGHTS = Weights()
