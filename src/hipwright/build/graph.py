@@ -20,7 +20,7 @@ from hipwright.build.packs import PackPlan, packs_of
 from hipwright.build.step import step_command
 from hipwright.build.toolchain import find_toolchain
 from hipwright.recipe.plan import Plan
-from hipwright.runtime import index
+from hipwright.runtime import index, tuning
 
 _SIMULATOR = f"objects/{index.SIMULATOR}"
 _RECORDED = ("id", "family", "dtype", "symbol", "threads", "lds_bytes", "arguments", "traits")
@@ -48,6 +48,7 @@ class Graph:
     def manifest(self, pack: PackPlan) -> dict[str, Any]:
         """A pack's index, less what only its code objects can tell."""
         plan, toolchain = self.plan, self.toolchain
+        table = plan.recipe.tuning and tuning.read_table(plan.recipe.folder / plan.recipe.tuning)
         return {
             "format": index.FORMAT,
             "package": self.package,
@@ -63,6 +64,7 @@ class Graph:
                 "dtypes": plan.dtypes,
             },
             "fusions": plan.fusions_on(pack.target),
+            "tuning": tuning.part_for(table, pack.target.name, pack.simulated) if table else None,
             "skipped": [s._asdict() for s in plan.skipped if s.target == str(pack.target)],
             "kernels": [
                 {key: getattr(instance, key) for key in (*_RECORDED, "options")}

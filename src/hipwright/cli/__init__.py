@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 import hipwright
-from hipwright.cli import building, checking, doctor, inspecting, planning, profiling, starting
+from hipwright.cli import (
+    building,
+    checking,
+    doctor,
+    inspecting,
+    planning,
+    profiling,
+    starting,
+    tuning,
+)
 
 _BUILD_PACKAGES = ("pydantic", "pydantic_core", "scikit_build_core", "cmake", "ninja")
 _EXTRA_WITH = {"matplotlib": "plot", "distributed": "cluster"}
@@ -22,6 +31,7 @@ for command in (
     inspecting.inspect,
     checking.check,
     profiling.profile,
+    tuning.tune,
     doctor.doctor,
     planning.schema,
     building.cmake_dir,

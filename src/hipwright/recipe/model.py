@@ -116,6 +116,8 @@ class Recipe(Model):
     """Also build each AMD target's kernels for the CPU simulator."""
     kernels: list[AnyEntry] = Field(default_factory=list)
     """The kernels to build."""
+    tuning: str | None = None
+    """The path of a table from `hipwright tune`. Each target's wheel ships its part."""
     fusions: dict[str, FusionModel] = Field(default_factory=dict)
     """Fusions beside the stock ones, by name."""
     compile: CompileSettings = Field(default_factory=CompileSettings)
@@ -135,8 +137,9 @@ class Recipe(Model):
 
     @property
     def files(self) -> list[Path]:
-        """Its own file, and those that it extends."""
-        return list(self._origin.get("files", ()))
+        """Its own file, those that it extends, and its tuning table."""
+        table = [self.folder / self.tuning] if self.tuning else []
+        return [*self._origin.get("files", ()), *table]
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)

@@ -60,6 +60,8 @@ def _seen_from(folder: Path, base: Recipe) -> Table:
         return os.path.relpath(base.folder / name, folder)
 
     table = base.as_written()
+    if base.tuning:
+        table["tuning"] = moved(base.tuning)
     for entry, keys in zip(base.kernels, table.get("kernels", ()), strict=True):
         if isinstance(entry, SourceEntry):
             keys |= {"source": moved(entry.source), "include": list(map(moved, entry.include))}

@@ -50,6 +50,7 @@ class Pack:
     fusions: Mapping[str, Mapping[str, Any]]  # by family, then by name
     skipped: list[Mapping[str, str]]
     build: Mapping[str, Any]  # the compiler and its settings
+    tuning: Any = None  # its part of the recipe's tuning table, as JSON
 
     @property
     def label(self) -> str:
@@ -89,6 +90,7 @@ def read_pack(folder: Path) -> Pack:
             {family: dict(named) for family, named in index["fusions"].items()},
             [dict(skip) for skip in index["skipped"]],
             dict(index["build"]),
+            index.get("tuning"),
         )
     except Error:
         raise

@@ -117,7 +117,7 @@ def _conv_of(row: Row, counts: tuple[int, int, int, int], sweeps: list[Sweep]) -
     return Case(Conv(*counts, tuple(sweeps), layout, fusion=row.fusion))
 
 
-def _conv(row: Row) -> Case:
+def conv_case(row: Row) -> Case:
     image, taps = row.by_axis("input"), row.by_axis("filter")
     left = row.by_axis("pad_left", "x".join("0" * len(image)))
     right = row.by_axis("pad_right") if row.cells.get("pad_right") else left
@@ -148,7 +148,7 @@ def _deepbench_conv(row: Row) -> Case:
 
 
 _FORMS: list[tuple[set[str], Callable[[Row], Case]]] = [
-    ({"n", "c_per_group", "k_per_group", "input", "filter"}, _conv),
+    ({"n", "c_per_group", "k_per_group", "input", "filter"}, conv_case),
     ({"n", "c", "k", "h", "w", "filter_h", "filter_w"}, _deepbench_conv),
     ({"group", "m", "n", "k"}, _one_group),
     ({"m", "n", "k"}, gemm_case),

@@ -3,13 +3,14 @@
 import math
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import hipwright
 from hipwright.errors import ValidationError
+from hipwright.families.shared.selection import Solution
 from hipwright.runtime.device import Device
 from hipwright.runtime.gpu import Gpu
 from hipwright.testing.conformance import (
@@ -58,19 +59,25 @@ def _seconds(device: Device, calls: list[Any]) -> float:
     return statistics.median(replays) / len(calls)
 
 
-def profile_case(device: Device, cell: Cell, case: Case) -> Iterator[Measurement]:
-    """On a GPU, a graph replays calls over enough copies of the inputs to outgrow its caches."""
+def profile_case(
+    device: Device, cell: Cell, case: Case, tried: Sequence[tuple[Solution, dict[str, Any]]] = ()
+) -> Iterator[Measurement]:
+    """Times `tried`, which are solutions with keywords for the call, or else every solution.
+
+    On a GPU, a graph replays calls over enough copies of the inputs to outgrow its caches.
+    """
     problem, operation = case.problem, getattr(hipwright, cell.family)
     trial = trial_of(device, cell, problem, integers=False, seed=0)
     moved = max(_bytes_in(trial.arguments), 1)
     copies = 1 if device.simulated else min(math.ceil(_PAST_THE_CACHE / moved), _MOST_COPIES)
     with device.current(), Placement(device, "start") as placement:
         sets = [placed_arguments(placement, problem, trial) | case.settings for _ in range(copies)]
-        for rank, solution in enumerate(operation.solutions(**sets[0])):
+        tried = tried or [(solution, {}) for solution in operation.solutions(**sets[0])]
+        for rank, (solution, settings) in enumerate(tried):
             for out in listed(sets[0]["out"]):
                 placement.clear(out)
             seconds = _seconds(
-                device, [operation.prepare(**arguments, solution=solution) for arguments in sets]
+                device, [operation.prepare(**own, **settings, solution=solution) for own in sets]
             )
             try:
                 error, failure = (

@@ -12,6 +12,7 @@ from hipwright.families.shared.helpers import check_extent
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution, kernels_for, select
+from hipwright.families.shared.signature import signature
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
@@ -161,11 +162,12 @@ def _convolve(
     schedule, options = packer.schedule, formulas.options
     formula = formulas.start_output(packer, problem.tensors)
 
-    def judge(kernel: Kernel) -> Solution:
+    def judge(kernel: Kernel, options: Options) -> Solution:
         if refusal := problem.outside_signature(kernel):
             return Solution(kernel, refusal)
         judged: Solution = _method(kernel).judge(schedule.device, kernel, problem, formula, options)
         return judged
 
-    solution = select(schedule, kernels, judge, options.solution)
+    name = signature("conv", formulas, problem.x, problem.w, problem.tensors, **problem.columns())
+    solution = select(schedule, kernels, judge, options, name)
     _method(solution.kernel).launch(packer, solution, problem, formula, options)

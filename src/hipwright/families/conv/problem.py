@@ -8,6 +8,7 @@ from hipwright.families.conv.window import Sweep
 from hipwright.families.shared.arguments import Divisor
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
+from hipwright.families.shared.signature import by_axis
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
 from hipwright.runtime.view import ALIGNMENT, View
@@ -61,6 +62,19 @@ class Convolution(NamedTuple):
     @property
     def limits_fit(self) -> bool:
         return 2 * sum(self.field_bits) < 32
+
+    def columns(self) -> dict[str, object]:
+        """As a problem file has them."""
+        groups, images, *_, channels = self.x.shape
+        sizes = map(by_axis, zip(*self.sweeps[-self.spatial_dims :], strict=True))
+        names = ("input", "filter", "stride", "dilation", "pad_left", "pad_right")
+        counts = {"groups": groups, "c_per_group": channels, "k_per_group": self.w.shape[1]}
+        return {
+            "n": images,
+            **counts,
+            **dict(zip(names, sizes, strict=True)),
+            "layout": self.layout,
+        }
 
     def outside_signature(self, kernel: Kernel) -> str | None:
         traits = kernel.traits

@@ -10,6 +10,7 @@ from hipwright.families.shared.matrices import Side, problem_of
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution, kernels_for, select
+from hipwright.families.shared.signature import layout_columns, signature
 from hipwright.families.shared.tiled import launch_tiled
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
@@ -136,14 +137,16 @@ def _multiply(
     def sides(kernel: Kernel) -> tuple[Side, Side]:
         return Side.both(schedule.device, kernel, kernel.traits["layouts"][0])
 
-    def judge(kernel: Kernel) -> Solution:
+    def judge(kernel: Kernel, options: Options) -> Solution:
         of_a, of_b = sides(kernel)
         if refusal := of_a.refusal(a) or of_b.refusal(b):
             return Solution(kernel, refusal)
         packing = packing_cycles(schedule.device, of_a.bytes_to_pack(a) + of_b.bytes_to_pack(b))
         return Estimator(schedule.device, kernel, work).solution(options, packing)
 
-    solution = select(schedule, kernels, judge, options.solution)
+    columns = {"batch": batch * (batch > 1), **layout_columns(a, b, matrices["out"])}
+    name = signature("gemm", formulas, a, b, matrices, m=m, n=n, k=k, **columns)
+    solution = select(schedule, kernels, judge, options, name)
     launch_tiled(
         packer,
         solution,

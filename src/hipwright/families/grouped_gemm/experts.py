@@ -6,7 +6,6 @@ from hipwright.families.gemm.planner import against_output, check_out
 from hipwright.families.grouped_gemm.arguments import Span, SpansArguments
 from hipwright.families.grouped_gemm.launch import (
     Table,
-    check_options,
     choose,
     launch_groups,
     sides_of,
@@ -19,6 +18,7 @@ from hipwright.families.shared.matrices import problem_of
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import kernels_for
+from hipwright.families.shared.signature import layout_columns, signature
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar, layout_of
 from hipwright.runtime.view import View
@@ -61,7 +61,7 @@ def plan_experts(
         ("elements along K", k),
     ):
         check_extent(what, count)
-    check_options(options)
+    options.check_grouped()
     check_out("out", views.get("out"), (tokens, n))
     kernels = kernels_for(schedule, "grouped_gemm", a.dtype, b.dtype)
     formulas = Formulas(schedule, "grouped_gemm", views, scalars, options)
@@ -102,7 +102,10 @@ def plan_experts(
     def likely_tiles(tile_m: int, tile_n: int) -> int:
         return max(tokens // tile_m + busy // 2, busy) * ceil_div(n, tile_n)
 
-    solution = choose(schedule, kernels, [pair] * multiplies, typical, likely_tiles, options)
+    layout = "r" + layout_columns(*pair, out)["layout"][1]
+    sizes = {"tokens": tokens, "experts": experts, "n": n, "k": k, "layout": layout}
+    name = signature("experts", formulas, a, b, shaped, **sizes) if multiplies else ""
+    solution = choose(schedule, kernels, [pair] * multiplies, typical, likely_tiles, options, name)
     problem = problem_of(
         packer, sides_of(schedule, solution.kernel), *pair, formula.tensors(schedule, shaped)
     )

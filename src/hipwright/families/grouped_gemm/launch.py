@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hipwright.errors import ArgumentError
 from hipwright.families.grouped_gemm.arguments import GroupedArguments
 from hipwright.families.shared.arguments import Divisor, Problem, Program
 from hipwright.families.shared.cost import Estimator, Work, packing_cycles, resident_workers
@@ -29,18 +28,6 @@ class Table(NamedTuple):
     problems: Address | None = None
 
 
-def check_options(options: Options) -> None:
-    if (
-        options.partition == "stream-k"
-        or options.reduction in ("atomic", "second-pass")
-        or options.tile_order != "auto"
-    ):
-        raise ArgumentError(
-            "A grouped GEMM is data-parallel or split-k, with linear or tree reduction and its own "
-            "tile order. Leave the other settings out."
-        )
-
-
 def sides_of(schedule: Schedule, kernel: Kernel) -> tuple[Side, Side]:
     return Side.both(schedule.device, kernel, kernel.traits["layouts"][0])
 
@@ -52,11 +39,12 @@ def choose(
     typical: Work,
     count_tiles: Callable[[int, int], int],
     options: Options,
+    problem: str,
 ) -> Solution:
     """`pairs` are the operands that will be read. `count_tiles` takes a tile's M and N."""
     distinct = {(a[1:], b[1:]): (a, b) for a, b in pairs}.values()
 
-    def judge(kernel: Kernel) -> Solution:
+    def judge(kernel: Kernel, options: Options) -> Solution:
         of_a, of_b = sides_of(schedule, kernel)
         packed = 0
         for a, b in distinct:
@@ -69,7 +57,7 @@ def choose(
         before = packing_cycles(schedule.device, packed * len(pairs) // max(len(distinct), 1))
         return estimator.solution(options, before)
 
-    return select(schedule, kernels, judge, options.solution)
+    return select(schedule, kernels, judge, options, problem)
 
 
 def launch_groups(

@@ -10,7 +10,6 @@ from hipwright.families.gemm.planner import against_output, check_out, result_sh
 from hipwright.families.grouped_gemm.arguments import Span
 from hipwright.families.grouped_gemm.launch import (
     Table,
-    check_options,
     choose,
     launch_groups,
     sides_of,
@@ -22,6 +21,7 @@ from hipwright.families.shared.matrices import problem_of
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import kernels_for
+from hipwright.families.shared.signature import by_axis, layout_columns, signature
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import F32, Scalar
 from hipwright.runtime.view import View
@@ -90,7 +90,7 @@ def plan_list(
     settings: tuple[int, Options],
 ) -> None:
     count, options = settings
-    check_options(options)
+    options.check_grouped()
     arrays = _by_group(schedule, views, scalars, count)
     a_dtype = arrays["a"][0].dtype
     kernels = kernels_for(schedule, "grouped_gemm", a_dtype, arrays["b"][0].dtype)
@@ -134,7 +134,10 @@ def plan_list(
     )
     typical = Work(len(groups), m, n, k, a_dtype.size, moved, len(formula.steps))
     pairs = [(group.a, group.b) for group in groups if group.a.size]
-    solution = choose(schedule, kernels, pairs, typical, lambda *tile: sum(tiles(*tile)), options)
+    a, b, tensors = groups[0]
+    layout, listed = layout_columns(a, b, tensors["out"])["layout"], ",".join(map(by_axis, sizes))
+    name = signature("list", formulas, a, b, tensors, sizes=listed, layout=layout) if pairs else ""
+    solution = choose(schedule, kernels, pairs, typical, lambda *t: sum(tiles(*t)), options, name)
 
     # The longest tiles go first, so that the last wave is of short ones.
     order = sorted(range(len(groups)), key=lambda i: -sizes[i][2])

@@ -68,6 +68,17 @@ class Options(NamedTuple):
                     f"splits is for split-k, not {self.partition}. Leave one of them out."
                 )
 
+    def check_grouped(self) -> None:
+        if (
+            self.partition == "stream-k"
+            or self.reduction in ("atomic", "second-pass")
+            or self.tile_order != "auto"
+        ):
+            raise ArgumentError(
+                "A grouped GEMM is data-parallel or split-k, with linear or tree reduction and its "
+                "own tile order. Leave the other settings out."
+            )
+
 
 PLAIN = Options()
 OPERAND = (

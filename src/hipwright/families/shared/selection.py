@@ -5,10 +5,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hipwright.dtypes import Dtype
-from hipwright.errors import DtypeError, NoKernelError, suggestion
+from hipwright.errors import ArgumentError, DtypeError, NoKernelError, suggestion
+from hipwright.families.shared.options import PLAIN, Options
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
+from hipwright.runtime.tuning import damaged, timings_of
+from hipwright.runtime.workload_log import log_problem
 from hipwright.targets import TARGETS
+
+# A call that sets any of these has made its own choice, and no table overrides it.
+_HOW = ("solution", "partition", "splits", "persistent", "reduction", "tile_order")
 
 
 class Solution(NamedTuple):
@@ -34,6 +40,8 @@ class Solution(NamedTuple):
 class Selection(NamedTuple):
     chosen: Solution | None
     candidates: list[Solution]
+    problem: str = ""  # as a tuning table names it
+    tuned: str = ""  # the measurement that decided, if the cost model did not
     device: str = ""
     launches: tuple[str, ...] = ()
     workspace_bytes: int = 0
@@ -46,6 +54,7 @@ class Selection(NamedTuple):
         if self.chosen is None:
             return f"{lines[0]}\nThere is nothing to multiply."
         lines.append(f"Chosen: {self.chosen}")
+        lines += [f"  Tuned: {self.tuned}"] * bool(self.tuned)
         lines += (
             f"  rather than {how}: about {cycles:,.0f} cycles"
             for how, cycles in self.chosen.alternatives
@@ -90,14 +99,39 @@ def kernels_for(schedule: Schedule, family: str, a: Dtype, b: Dtype) -> list[Ker
     return kernels
 
 
+Judge = Callable[[Kernel, Options], Solution]
+
+
+def _tuned(
+    schedule: Schedule, candidates: list[Solution], judge: Judge, options: Options, problem: str
+) -> tuple[Solution, str] | None:
+    """The fastest solution in a table that is installed and takes the call."""
+    if any(getattr(options, name) != getattr(PLAIN, name) for name in _HOW):
+        return None
+    usable = {solution.id: solution.kernel for solution in candidates if not solution.refusal}
+    for origin, timing in timings_of(schedule.library, problem):
+        if kernel := usable.get(timing.solution):
+            tuned = options._replace(**timing.settings)
+            try:
+                tuned.check()
+                if kernel.family == "grouped_gemm":
+                    tuned.check_grouped()
+            except ArgumentError as error:
+                raise damaged(origin, error) from None
+            if not (solution := judge(kernel, tuned)).refusal:
+                return solution, f"it took {timing.microseconds:,.1f} us, says {origin}"
+    return None
+
+
 def select(
-    schedule: Schedule,
-    kernels: list[Kernel],
-    judge: Callable[[Kernel], Solution],
-    forced: str | None,
+    schedule: Schedule, kernels: list[Kernel], judge: Judge, options: Options, problem: str
 ) -> Solution:
-    candidates = sorted(map(judge, kernels), key=lambda solution: solution.cycles)
-    chosen = candidates[0]
+    """`problem` is the call's signature, which is empty if there is nothing to multiply."""
+    log_problem(problem)
+    candidates = sorted((judge(k, options) for k in kernels), key=lambda solution: solution.cycles)
+    chosen, tuned = _tuned(schedule, candidates, judge, options, problem) or (candidates[0], "")
+    candidates = [chosen, *(other for other in candidates if other.id != chosen.id)]
+    forced = options.solution
     if forced is not None:
         by_id = {solution.id: solution for solution in candidates}
         if forced not in by_id:
@@ -111,5 +145,5 @@ def select(
         raise NoKernelError(
             f"No solution takes this problem. Build one that does, or change the problem.{reasons}"
         )
-    schedule.selection = Selection(chosen, candidates)
+    schedule.selection = Selection(chosen, candidates, problem, tuned)
     return chosen
