@@ -30,7 +30,8 @@ def test_interwave_is_another_schedule_of_the_same_arithmetic(tmp_path, name, pi
         ("gfx1201", "v_wmma_f32_16x16x16_f16"),
     ],
 )
-def test_matrix_cores_with_128_bit_loads_and_stores(tmp_path, name, instruction):
+def test_matrix_cores_with_128_bit_loads_and_stores(tmp_path, monkeypatch, name, instruction):
+    monkeypatch.delenv("HIPWRIGHT_COMPILER", raising=False)  # clang 19 has no gfx950
     text = assembly_of(tmp_path, TILE, name)
     assert set(re.findall(r"v_(?:mfma|wmma)\w+", text)) == {instruction}
     for access in ("load", "store"):
