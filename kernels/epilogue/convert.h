@@ -10,6 +10,14 @@ DEVICE Vec<To, kVector> convert(From values) {
   return __builtin_convertvector(values, Vec<To, kVector>);
 }
 
+// Drops the first element and appends `last`, so that a rolled loop can visit each in turn.
+// Single moves cost no more than a packed one, which AMD's emulator reads differently.
+DEVICE void shift_in(Floats& values, float last) {
+  UNROLL for (int i = 0; i + 1 < kVector; ++i) values[i] =
+      bits_as<float>(opaque(bits_as<int>(float(values[i + 1]))));
+  values[kVector - 1] = last;
+}
+
 DEVICE int size_of(Type type) { return type <= Type::int32 ? 4 : type <= Type::bf16 ? 2 : 1; }
 
 // fp8 or bf8 in the target's own encoding.

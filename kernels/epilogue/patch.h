@@ -34,8 +34,7 @@ struct Patch {
     ROLLED for (int i = 0; i < kVector; ++i) {
       UNROLL for (int v = 0; v < Vectors; ++v) {
         const u8 byte = load<u8>(address_of(tensor, batch, rows[v], col + min(i, cols - 1)));
-        values.vector[v] = values.vector[v].s12345670;
-        values.vector[v].s7 = widen(byte, type);
+        shift_in(values.vector[v], widen(byte, type));
       }
     }
     return values;
@@ -104,7 +103,7 @@ DEVICE void write_patch(const Patch<1>& patch, const Tensor& tensor, Floats valu
   if (patch.in_vectors(tensor))
     return patch.write_vectors(tensor, {values}, [](int) { return true; });
   Address to = address_of(tensor, patch.batch, patch.rows[0], patch.col);
-  ROLLED for (int i = 0; i < patch.cols; ++i, to += tensor.col_stride, values = values.s12345670) {
+  ROLLED for (int i = 0; i < patch.cols; ++i, to += tensor.col_stride, shift_in(values, 0)) {
     write_element(to, Type(tensor.type), values.x);
   }
 }

@@ -84,9 +84,8 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
         // Long and rare, so there is one copy of each, through which the columns are rotated.
         ROLLED for (int i = 0; i < kVector; ++i) {
           UNROLL for (Floats& vector : values.vector) {
-            vector.x =
-                Op(step.op) == Op::erf ? error_function(vector.x) : hyperbolic_tangent(vector.x);
-            vector = vector.s12345670;
+            shift_in(vector, Op(step.op) == Op::erf ? error_function(vector.x)
+                                                    : hyperbolic_tangent(vector.x));
           }
         }
     }

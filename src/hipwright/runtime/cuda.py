@@ -2,14 +2,14 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from ctypes import byref, c_char_p, c_int, c_uint, c_uint32, c_uint64, c_void_p
+from contextlib import ExitStack, contextmanager
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from functools import cache, cached_property
 
 from hipwright.runtime.device import Geometry
 from hipwright.runtime.gpu import Driver, Gpu
 from hipwright.runtime.index import Kernel
-from hipwright.runtime.structs import TensorMap
+from hipwright.runtime.structs import TensorMap, round_up
 from hipwright.targets import TargetId
 
 _VERSION_2 = (
@@ -22,6 +22,7 @@ _MOST_DYNAMIC_LDS = 8
 _CLUSTER_SIZE, _OVERLAP_WITH_PREVIOUS = 4, 6
 _UNSIGNED_OF_SIZE = {1: 0, 2: 1, 4: 2}
 _SWIZZLE_128, _L2_LINES_256 = 3, 3
+_PINNED, _ON_DEVICE, _READ_WRITE = 1, 1, 3
 
 
 class _Attribute(ctypes.Structure):
@@ -136,6 +137,26 @@ class CudaDevice(Gpu):
                 raise driver.failure("LaunchKernelEx", status)
 
         return run
+
+    @contextmanager
+    def fenced_memory(self, size: int) -> Iterator[range]:
+        driver = self.driver
+        properties = (c_int * 8)(_PINNED, 0, _ON_DEVICE, self.ordinal)
+        page = driver.get("MemGetAllocationGranularity", c_size_t, properties, 0)
+        size = round_up(max(size, 1), page)
+        reserved, mapped, zero = c_size_t(size + 2 * page), c_size_t(size), c_size_t(0)
+        with ExitStack() as undo:
+            first = driver.get("MemAddressReserve", c_uint64, reserved, zero, zero, zero)
+            undo.callback(driver["MemAddressFree"], c_uint64(first), reserved)
+            memory = c_uint64(driver.get("MemCreate", c_uint64, mapped, properties, zero))
+            undo.callback(driver["MemRelease"], memory)
+            start = c_uint64(first + page)
+            driver.call("MemMap", start, mapped, zero, memory, zero)
+            undo.callback(driver["MemUnmap"], start, mapped)
+            access = (c_int * 3)(_ON_DEVICE, self.ordinal, _READ_WRITE)
+            driver.call("MemSetAccess", start, mapped, access, c_size_t(1))
+            undo.callback(driver["StreamSynchronize"], c_void_p())
+            yield range(start.value, start.value + size)
 
     def map_writer(self, description: TensorMap, at: int) -> Callable[[int], None]:
         driver, place, replace = self.driver, c_void_p(at), self.driver["TensorMapReplaceAddress"]

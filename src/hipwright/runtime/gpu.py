@@ -1,19 +1,16 @@
 """The part of the launcher that HIP's module API and CUDA's driver API have in common."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
 from hipwright.errors import DeviceError
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel, Pack
-from hipwright.runtime.structs import round_up
 
 _RELAXED_CAPTURE = 2
-_PINNED = _ON_DEVICE = 1
-_READ_WRITE = 3
 
 
 class Driver:
@@ -106,26 +103,6 @@ class Gpu(Device):
             c_void_p(stream),
         )
         self.synchronize(stream)
-
-    @contextmanager
-    def fenced_memory(self, size: int) -> Iterator[range]:
-        driver = self.driver
-        properties = (c_int * 8)(_PINNED, 0, _ON_DEVICE, self.ordinal)
-        page = driver.get("MemGetAllocationGranularity", c_size_t, properties, 0)
-        size = round_up(max(size, 1), page)
-        reserved, mapped, zero = c_size_t(size + 2 * page), c_size_t(size), c_size_t(0)
-        with ExitStack() as undo:
-            first = driver.get("MemAddressReserve", c_uint64, reserved, zero, zero, zero)
-            undo.callback(driver["MemAddressFree"], c_uint64(first), reserved)
-            memory = c_uint64(driver.get("MemCreate", c_uint64, mapped, properties, zero))
-            undo.callback(driver["MemRelease"], memory)
-            start = c_uint64(first + page)
-            driver.call("MemMap", start, mapped, zero, memory, zero)
-            undo.callback(driver["MemUnmap"], start, mapped)
-            access = (c_int * 3)(_ON_DEVICE, self.ordinal, _READ_WRITE)
-            driver.call("MemSetAccess", start, mapped, access, c_size_t(1))
-            undo.callback(driver["StreamSynchronize"], c_void_p())
-            yield range(start.value, start.value + size)
 
     def time_in_graph(self, enqueue: Callable[[int], object], replays: int) -> list[float]:
         """Seconds for each replay of a graph of whatever `enqueue` puts on a stream."""

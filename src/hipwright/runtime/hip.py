@@ -15,6 +15,7 @@ from hipwright.runtime import probe
 from hipwright.runtime.device import Geometry
 from hipwright.runtime.gpu import Driver, Gpu
 from hipwright.runtime.index import Kernel, Pack
+from hipwright.runtime.structs import round_up
 from hipwright.targets import TargetId
 
 _LIBRARY = "libamdhip64.so"
@@ -26,6 +27,7 @@ _RENAMED = {
     "EventCreate": "EventCreateWithFlags",
 }
 _NO_DEVICE = 100
+_LARGE_PAGE = 2 << 20
 _COMPUTE_UNITS = 63
 _BUFFER, _SIZE, _END = 1, 2, 3
 _PROPERTIES_BYTES, _ARCHITECTURE_AT = 1472, 1160  # in hipDeviceProp_tR0600
@@ -114,6 +116,16 @@ class HipDevice(Gpu):
             yield
         finally:
             self.driver.call("SetDevice", outer)
+
+    @contextmanager
+    def fenced_memory(self, size: int) -> Iterator[range]:
+        """Whole large pages of its own. HIP's calls that would fence them off are still in beta."""
+        size = round_up(max(size, 1), _LARGE_PAGE)
+        start = self.driver.get("Malloc", c_void_p, ctypes.c_size_t(size))
+        try:
+            yield range(start, start + size)
+        finally:
+            self.driver["Free"](c_void_p(start))
 
     def _load(self, pack: Pack, kernel: Kernel, code: bytes) -> int:
         probe.effective_target(self.physical_target)

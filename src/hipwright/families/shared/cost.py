@@ -101,6 +101,7 @@ class Estimator:
         self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
         self.start += w.ramp * (rows + cols) * per_row
         self.epilogue += gathers * w.windows
+        self.second_pass: float = w.second_pass + work.steps * (w.step + self.output_cycles) / 2
         self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:
@@ -113,7 +114,7 @@ class Estimator:
         between = w.partial_write * self.partial_bytes + w.arrival * streams
         if partition.second_pass:
             each = w.second_pass_term + w.second_pass_traffic * self.output_cycles
-            end = w.second_pass + partition.pool_workers * each
+            end = self.second_pass + partition.pool_workers * each
         else:
             contributors = partition.iterations / share + streams
             levels = max(math.ceil(math.log2(contributors) / TREE_FAN_IN_LOG2), 1)
