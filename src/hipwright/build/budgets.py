@@ -22,7 +22,7 @@ def check_kernel_budgets(pack: Pack) -> None:
         f"{kernel.id} fits {waves:g} waves on a SIMD, with {kernel.registers} registers and "
         f"{kernel.lds_bytes} bytes of LDS (min_occupancy = {fewest_waves})"
         for kernel in pack.kernels
-        if (waves := _waves_per_simd(pack, kernel)) < fewest_waves
+        if (waves := waves_per_simd(pack, kernel)) < fewest_waves
     ]
     if offenders:
         raise BuildError(
@@ -31,7 +31,7 @@ def check_kernel_budgets(pack: Pack) -> None:
         )
 
 
-def _waves_per_simd(pack: Pack, kernel: Kernel) -> float:
+def waves_per_simd(pack: Pack, kernel: Kernel) -> float:
     waves = -(-kernel.threads // pack.target.target.wave_size)
     return kernel.workgroups_per_cu * waves / SIMDS_PER_CU
 

@@ -7,11 +7,23 @@ from typing import Annotated, Any
 
 import typer
 
+from hipwright.build.k_loop import k_loop
 from hipwright.build.unpack import packs_in
 from hipwright.cli.output import print_table, size_text
 from hipwright.cli.planning import AsJson
 from hipwright.errors import NoKernelError, suggestion
 from hipwright.runtime.index import Kernel, Pack, installed_packs
+
+_LOOP_TITLE = "Static counts of one wave's K loop, from the machine code. They are not timings."
+_LOOP_COLUMNS = [
+    *("matrix", "LDS reads", "LDS writes", "global loads", "waits", "other"),
+    *("non-matrix/MFLOP", "waves/SIMD", "scratch"),
+]
+
+
+def _kernel_record(pack: Pack, kernel: Kernel) -> dict[str, Any]:
+    loop = k_loop(pack, kernel)
+    return kernel._asdict() | {"static_k_loop": loop and loop._asdict()}
 
 
 def _record(pack: Pack) -> dict[str, Any]:
@@ -22,7 +34,7 @@ def _record(pack: Pack) -> dict[str, Any]:
         "build": pack.build,
         "fusions": pack.fusions,
         "skipped": pack.skipped,
-        "kernels": [kernel._asdict() for kernel in pack.kernels],
+        "kernels": [_kernel_record(pack, kernel) for kernel in pack.kernels],
     }
 
 
@@ -51,6 +63,10 @@ def _print_pack(pack: Pack) -> None:
         ),
     )
     print()
+    if loops := [[k.id, *loop] for k in pack.kernels if (loop := k_loop(pack, k))]:
+        print(_LOOP_TITLE)
+        print_table(["kernel", *_LOOP_COLUMNS], loops)
+        print()
 
 
 def _declaration(kernel: Kernel) -> str:
@@ -66,7 +82,7 @@ def inspect(
     package: Annotated[str, typer.Option(help="Whose installed kernels to list.")] = "hipwright",
     as_json: AsJson = False,
 ) -> None:
-    """List kernels with their registers, LDS and size."""
+    """List kernels with their registers, LDS, size and K loop."""
     from hipwright.families.shared.describe import detailed_account
 
     with packs_in(wheel) if wheel else nullcontext(installed_packs(package)) as packs:
@@ -81,9 +97,12 @@ def inspect(
                 raise NoKernelError(f"There is no kernel '{kernel}'. {suggestion(kernel, known)}")
             pack, found = known[kernel]
             if as_json:
-                print(json.dumps(found._asdict()))
+                print(json.dumps(_kernel_record(pack, found)))
             else:
                 print(_declaration(found) if found.is_own else detailed_account(pack, found))
+                if loop := k_loop(pack, found):
+                    counts = (f"{name}: {n}" for name, n in zip(_LOOP_COLUMNS, loop, strict=True))
+                    print(f"# {_LOOP_TITLE}\n# {', '.join(counts)}")
         elif as_json:
             print(json.dumps({"packs": list(map(_record, packs))}))
         else:

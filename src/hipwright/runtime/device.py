@@ -45,7 +45,7 @@ class Device(ABC):
         path = pack.folder / kernel.file
         with self._loading:
             if path not in self._functions:
-                self._functions[path] = self._load(pack, kernel, _intact(path, kernel))
+                self._functions[path] = self._load(pack, kernel, intact_code(path, kernel))
             return self._functions[path]
 
     def current(self) -> AbstractContextManager[object]:
@@ -97,7 +97,7 @@ class Device(ABC):
         """At least `size` bytes, with unmapped addresses on both sides."""
 
 
-def _intact(path: Path, kernel: Kernel) -> bytes:
+def intact_code(path: Path, kernel: Kernel) -> bytes:
     """A GPU runtime may crash on a damaged code object, so it never gets one."""
     from hashlib import sha256
 
