@@ -9,9 +9,16 @@ struct LdsTile {
   static constexpr u32 kRowsPerLine = kChunksPerRow < 8 ? 8 / kChunksPerRow : 1;
   // A tile that is transposed on its way in is written one row at a time.
   static constexpr int kWrites = Share::kAlongK ? Share::kPieces : kChunkElements;
+  // Lanes then write rows a chunk apart. Short ones all start in the same half of the banks, unless
+  // the twist spans both rows of a line. On RDNA its addresses would cost a wave of occupancy.
+  static constexpr bool kTwistsLine = !Share::kAlongK && kRowsPerLine == 2 && kWave == 64;
   using Pieces = typename Share::Piece[Share::kPieces];
 
   DEVICE static int offset(u32 row, u32 k_byte) {
+    if (kTwistsLine) {
+      const u32 twist = row / 2 % 4 ^ row / kChunkElements * 2 % 8;
+      return (row * kTileKBytes + k_byte) ^ twist * kChunkBytes;
+    }
     const u32 twist = row / kRowsPerLine ^ (Share::kAlongK ? 0 : row / kChunkElements * 2);
     return row * kTileKBytes + (k_byte ^ twist % (8 / kRowsPerLine) * kChunkBytes);
   }

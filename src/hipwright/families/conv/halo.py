@@ -56,6 +56,14 @@ def _padded(sweep: Sweep) -> int:
     )
 
 
+def _spread(target: Target, chunks: int, along_k: bool) -> int:
+    """A stride, in chunks, that puts the rows which LDS reads together into different banks.
+
+    On MFMA targets half of those lanes are one piece further, which may be the next chunk.
+    """
+    return round_up(chunks + 2, 4) - 2 if along_k and target.matrix == "mfma" else chunks | 1
+
+
 def _space(target: Target, merged: int, problem: Convolution) -> _Space:
     _, height, width = problem.sweeps
     channels = problem.x.shape[-1] if merged > 1 else round_up(problem.x.shape[-1], VECTOR)
@@ -71,13 +79,13 @@ def _space(target: Target, merged: int, problem: Convolution) -> _Space:
     halo_pixels += lines * (height.stride * padded_width - width.output * width.stride)
     halo_pixels += planes * (padded_height - height.output * height.stride) * padded_width
 
-    # Padding puts the pixels and weight rows that a wave reads together into different banks.
     chunks = merged * channels // VECTOR
-    pixel_bytes = (chunks | 1) * ALIGNMENT
+    pixel_bytes = _spread(target, chunks, channels % (2 * VECTOR) == 0) * ALIGNMENT
     piece_bytes = min(2 * channels, ALIGNMENT)
     plane_pieces = height.filter * width.filter * 2 * channels // piece_bytes
     row_pieces = round_up(plane_pieces, target.wave_size // piece_bytes)
-    row_bytes = (row_pieces | (1 if piece_bytes == ALIGNMENT else 4)) * piece_bytes
+    row_stride = _spread(target, row_pieces, True) if piece_bytes == ALIGNMENT else row_pieces | 4
+    row_bytes = row_stride * piece_bytes
     weights_start = round_up(2 * TILE_N + 4 * row_pieces, ALIGNMENT)
     halo_start = weights_start + TILE_N * row_bytes
     return _Space(
