@@ -128,7 +128,9 @@ DEVICE void halo_conv(const HaloConvArguments& arguments) {
     stage_weights(arguments, work, tap_z);
     await_copies();
     barrier();
+    in_k_loop(true);
     multiply_plane(tile, arguments, windows);
+    in_k_loop(false);
     barrier();
   }
   Epilogue<ImageRows>{arguments.program, {}, {arguments.geometry.pixels}}.store(tile, work);

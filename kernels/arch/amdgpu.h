@@ -35,6 +35,9 @@ DEVICE char* lds() {
   return memory;
 }
 
+// Tells the simulator where to count bank conflicts.
+DEVICE void in_k_loop(bool) {}
+
 template <class T>
 DEVICE T lds_read(int offset) {
   return *(const T*)(lds() + offset);

@@ -45,6 +45,8 @@ DEVICE u32 lds_address(int offset) {
   return u32(u64((__attribute__((address_space(3))) char*)hw_lds)) + offset;
 }
 
+DEVICE void in_k_loop(bool) {}
+
 template <class T>
 DEVICE T lds_read(int offset) {
   return *(const T*)(lds() + offset);

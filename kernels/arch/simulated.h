@@ -22,13 +22,22 @@ DEVICE const T* constant_table(Address at) {
   return (const T*)at;
 }
 
+DEVICE void in_k_loop(bool inside) { hw_simulator->in_k_loop(inside); }
+
+DEVICE void note_lds(int offset, int bytes, bool writes) {
+  if (hw_simulator->note_lds) [[unlikely]]
+    hw_simulator->note_lds(offset, bytes, writes);
+}
+
 template <class T>
 DEVICE T lds_read(int offset) {
+  note_lds(offset, sizeof(T), false);
   return *(const T*)(hw_simulator->lds + offset);
 }
 
 template <class T>
 DEVICE void lds_write(int offset, T value) {
+  note_lds(offset, sizeof(T), true);
   *(T*)(hw_simulator->lds + offset) = value;
 }
 

@@ -20,7 +20,9 @@ DEVICE void run(Partitioner partitioner, OperandA operand_a, const Epilogue& epi
       const u32 thread = opaque(thread_id()) % u32(kThreads);
       const auto a = operand_a(work, thread);
       const Strided<ShareOfB> b(panel_of_b(work), {thread});
+      in_k_loop(true);
       HW_PIPELINE(tile, Feed(a, b, work, tile, thread), work.end - work.begin);
+      in_k_loop(false);
       barrier();
     }
     epilogue.finish(tile, work);

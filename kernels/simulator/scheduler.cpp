@@ -4,6 +4,7 @@
 // wave runs as far ahead of the others as barriers let it.
 #include <sys/mman.h>
 
+#include "simulator/banks.h"
 #include "simulator/fiber.h"
 #include "simulator/matrix_unit.h"
 #include "simulator/random.h"
@@ -22,6 +23,7 @@ struct Launch {
   const char* failure;
   void* failed_address;
   DeclaredLds (*declared_lds)();  // null for a kernel that uses the interface's
+  Banks* banks;                   // null unless conflicts are to be counted
 };
 
 namespace {
@@ -35,12 +37,14 @@ struct Fiber {
   Context context;
   State state;
   unsigned long long offered, received;
+  decltype(Interface::note_lds) note_lds;
 };
 
 Interface interface;
 Launch* launch;
 Watchdog watchdog;
 MatrixUnit matrix_unit;
+BankCounter bank_counter;
 Random random;
 Context scheduler;
 Fiber fibers[kMaxThreads];
@@ -79,6 +83,16 @@ const Offers* exchange(unsigned long long value, unsigned line) {
   exchange_lines[interface.thread] = line;
   wait(State::in_exchange);
   return &offers;
+}
+
+void note_lds(unsigned offset, unsigned bytes, bool writes) {
+  if (!bank_counter.note(interface.thread % launch->wave_size, offset, bytes, writes))
+    watchdog.fail("made too many LDS accesses in a row to count their conflicts");
+}
+
+void in_k_loop(bool inside) {
+  interface.note_lds = inside && launch->banks ? note_lds : nullptr;
+  fibers[interface.thread].note_lds = interface.note_lds;
 }
 
 void thread_main() {
@@ -137,9 +151,11 @@ bool run_wave(unsigned first, unsigned lanes) {
       const unsigned lane = i ^ scramble;
       if (lane >= lanes || fibers[first + lane].state != State::running) continue;
       interface.thread = first + lane;
+      interface.note_lds = fibers[first + lane].note_lds;
       switch_context(&scheduler, &fibers[first + lane].context);
       at_barrier |= fibers[first + lane].state == State::at_barrier;
     }
+    if (launch->banks) bank_counter.settle(*launch->banks);
   } while ((launch->declared_lds && complete_exchange(first, lanes)) ||
            complete_wave_operation(first, lanes));
   return at_barrier;
@@ -218,7 +234,9 @@ EXPORT void hw_launch(Launch* what) {
                .wave_barrier = wave_barrier,
                .shuffle = shuffle,
                .multiply = multiply,
-               .exchange = exchange};
+               .exchange = exchange,
+               .in_k_loop = in_k_loop};
+  bank_counter.forget();
   lds = what->declared_lds ? what->declared_lds()
                            : DeclaredLds{interface.lds, interface.lds, lds_end};
   watchdog.what = nullptr;

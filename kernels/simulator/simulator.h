@@ -50,6 +50,9 @@ struct Interface {
   void (*multiply)(const Multiplication*, const void* firsts, const void* seconds, void* sums);
   // Lanes that wait at different source lines have diverged. The earliest line goes first.
   const Offers* (*exchange)(unsigned long long value, unsigned line);
+  // Null unless bank conflicts are being counted, and the running fiber is in a K loop.
+  void (*note_lds)(unsigned offset, unsigned bytes, bool writes);
+  void (*in_k_loop)(bool inside);
 };
 
 // What a GPU's code object says in its header and metadata. `verify` reads it.

@@ -26,6 +26,7 @@ class Target(NamedTuple):
     wave_size: int
     lds_bytes: int = 65536  # for one workgroup
     lds_bytes_per_cu: int = 65536
+    lds_banks: int = 32  # of 4 bytes
     lds_reserved: int = 0  # what the system takes beside each workgroup's own
     matrix: str | None = None  # "mfma", "wmma11", "wmma12" or "wgmma"
     instructions: Mapping[str, Instruction] = {}  # by dtype; "fp8_bf8" is A x B
@@ -96,6 +97,7 @@ _MI350 = _MI300._replace(
     fp8="ocp",
     lds_bytes=163840,
     lds_bytes_per_cu=163840,
+    lds_banks=64,
     rates=Rates(4096, 40, 11),
 )
 _NAVI1 = Target(

@@ -125,6 +125,7 @@ def profile(
 ) -> None:
     """Time and check every solution of a problem, or of each problem in a CSV file."""
     from hipwright.runtime.devices import as_device, default_device
+    from hipwright.runtime.simulator import Simulator
     from hipwright.testing.problem_files import read_problems
     from hipwright.testing.profiler import Measurement, profile_case
 
@@ -150,13 +151,23 @@ def profile(
             "Nothing was timed. Give a problem that has something to multiply and suits the device."
         )
 
+    banks = place.banks if isinstance(place, Simulator) else {}
+    conflicts = {name: own.conflicts for name, own in banks.items() if own.conflicts.reads}
     if as_json or format == Format.json:
-        print(json.dumps({"device": repr(place), "results": [m._asdict() for m in measurements]}))
+        report = {"device": repr(place), "results": [m._asdict() for m in measurements]}
+        counted = {name: own._asdict() for name, own in conflicts.items()}
+        print(json.dumps(report | ({"bank_conflicts": counted} if counted else {})))
     elif format == Format.csv:
         csv.writer(sys.stdout).writerows([Measurement._fields, *measurements])
     else:
         print(f"On {place!r}.\n")
         _print_tables(measurements)
+        if conflicts:
+            print("LDS bank conflicts in the K loops of all those runs, by the target's rules")
+            print_table(
+                ["kernel", "reads", "cycles lost", "writes", "cycles lost"],
+                ([name, *own] for name, own in conflicts.items()),
+            )
     if place.simulated:
         print(_NOT_GPU_TIME, file=sys.stderr)
     if plot:

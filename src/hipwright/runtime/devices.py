@@ -15,7 +15,9 @@ from hipwright.runtime.simulator import Simulator
 from hipwright.target_list import expand
 
 _GPU = re.compile(r"(hip|cuda)(?::(\d{1,4}))?")
-_SIMULATOR = re.compile(r"sim:([^,]+)((?:,(?:seed=\d{1,9}|(?:cus|seconds)=[1-9]\d{0,3}))*)")
+_SIMULATOR = re.compile(
+    r"sim:([^,]+)((?:,(?:banks=[01]|seed=\d{1,9}|(?:cus|seconds)=[1-9]\d{0,3}))*)"
+)
 
 
 def gpus() -> list[Device]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from hipwright.errors import DeviceError
 from hipwright.runtime.device import Device, Geometry
 from hipwright.runtime.index import SIMULATOR, Kernel, Pack
+from hipwright.runtime.lds_banks import Banks
 from hipwright.runtime.structs import round_up
 from hipwright.targets import TargetId
 
@@ -40,6 +41,7 @@ class _Launch(ctypes.Structure):
         ("failure", c_char_p),
         ("failed_address", c_void_p),
         ("declared_lds", c_void_p),
+        ("banks", ctypes.POINTER(Banks)),
     )
 
 
@@ -67,11 +69,19 @@ class Simulator(Device):
     product = "simulator"
 
     def __init__(
-        self, name: str, target_id: TargetId, cus: int = 8, seed: int = 0, seconds: int = 20
+        self,
+        name: str,
+        target_id: TargetId,
+        cus: int = 8,
+        seed: int = 0,
+        seconds: int = 20,
+        banks: int = 0,
     ) -> None:
         super().__init__()
         self.name, self.target_id, self.compute_units = name, target_id, cus
         self.seed, self.seconds = seed, seconds
+        self.counts_banks = bool(banks)
+        self.banks: dict[str, Banks] = {}  # by kernel, over all of its launches
         self._libraries: dict[int, tuple[ctypes.CDLL, c_void_p | None]] = {}
 
     def _load(self, pack: Pack, kernel: Kernel, code: bytes) -> int:
@@ -101,6 +111,9 @@ class Simulator(Device):
             self.seconds,
             declared_lds=declared_lds,
         )
+        if self.counts_banks:
+            banks = self.banks.setdefault(kernel.id, Banks(self.target_id.target))
+            launch.banks = ctypes.pointer(banks)
 
         def run(stream: int) -> None:
             with _running:
