@@ -16,7 +16,7 @@ struct LdsTile {
 
   DEVICE static int offset(u32 row, u32 k_byte) {
     if (kTwistsLine) {
-      const u32 twist = row / 2 % 4 ^ row / kChunkElements * 2 % 8;
+      const u32 block = row / kChunkElements, twist = row / 2 % 4 ^ block % 2 * 4 ^ (block & 2);
       return (row * kTileKBytes + k_byte) ^ twist * kChunkBytes;
     }
     const u32 twist = row / kRowsPerLine ^ (Share::kAlongK ? 0 : row / kChunkElements * 2);
