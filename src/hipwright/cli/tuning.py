@@ -96,8 +96,12 @@ def tune(
         raise ArgumentError(f"The recipe would overwrite {recipe}. Give it a name of its own.")
     place = as_device(device) if device else default_device(None)
     jobs = _jobs(workload, place, dtypes)
-    table = tuning.read_table(output) if output.exists() else {}
-    timed = table.setdefault(tuning.kind_of_device(place), {})
+    kind = tuning.kind_of_device(place)
+
+    def saved() -> tuning.Table:
+        return tuning.read_table(output) if output.exists() else {}
+
+    timed = saved().get(kind, {})
     print(f"On {place!r}. Each time is a plain call's, then the best.")
     if place.simulated:
         print("These are CPU times. Only this simulator will use them.", file=sys.stderr)
@@ -116,11 +120,12 @@ def tune(
             print("  left out, as it has nothing to multiply")
         elif tuner.signature in served or (len(known) == len(ids) and not again):
             print("  already in the table")
-            served[tuner.signature] = known
+            served.setdefault(tuner.signature, known)
         else:
             _report(result := tuner.run())
             failed |= bool(result.wrong)
-            served[tuner.signature] = timed[tuner.signature] = result.timings
+            table = saved()  # another run may have added to it
+            served[tuner.signature] = table.setdefault(kind, {})[tuner.signature] = result.timings
             tuning.write_table(output, table)
     if not any(served.values()):
         raise ArgumentError("Nothing was tuned. Give problems that this device can multiply.")
