@@ -110,7 +110,8 @@ template <int Rows, int Cols, int UsedCols = kSize>
 DEVICE void multiply(Sums (*sums)[Cols], const Fragment* a, const Fragment (&b)[Cols]) {
   static constexpr simulator::Multiplication kWhat{
       .instruction = {simulator::Generation::HW_MATRIX, HW_MATRIX_K,
-                      simulator::Element::HW_B_ENCODING, simulator::Element::HW_A_ENCODING},
+                      simulator::Element::HW_FIRST_ENCODING,
+                      simulator::Element::HW_SECOND_ENCODING},
       .firsts = Cols,
       .seconds = Rows,
       .repeats = kRepeats};

@@ -56,9 +56,14 @@ DEVICE void barrier() {
 }
 
 DEVICE void wave_barrier() {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
   __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+}
+
+// The low or the high halves of two words, in one instruction.
+DEVICE u32 halves_of(u32 first, u32 second, bool high) {
+  return __builtin_amdgcn_perm(second, first, high ? 0x07060302 : 0x05040100);
 }
 
 DEVICE void release_to_device() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent"); }

@@ -140,6 +140,10 @@ DEVICE void pin(T& value) {
   asm volatile("" : "+r"(value));
 }
 
+DEVICE u32 halves_of(u32 first, u32 second, bool high) {
+  return __nvvm_prmt(first, second, high ? 0x7632 : 0x5410);
+}
+
 DEVICE float exp2(float x) { return __nvvm_ex2_approx_ftz_f(x); }
 DEVICE float log2(float x) { return __nvvm_lg2_approx_ftz_f(x); }
 DEVICE float reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }

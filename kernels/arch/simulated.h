@@ -53,6 +53,10 @@ DEVICE void set_wave_priority() {}
 template <class T>
 DEVICE void pin(T&) {}
 
+DEVICE u32 halves_of(u32 first, u32 second, bool high) {
+  return high ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
+}
+
 DEVICE float exp2(float x) { return __builtin_exp2f(x); }
 DEVICE float log2(float x) { return __builtin_log2f(x); }
 DEVICE float reciprocal(float x) { return 1 / x; }

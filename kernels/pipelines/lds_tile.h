@@ -12,6 +12,7 @@ struct LdsTile {
   // Lanes then write rows a chunk apart. Short ones all start in the same half of the banks, unless
   // the twist spans both rows of a line. On RDNA its addresses would cost a wave of occupancy.
   static constexpr bool kTwistsLine = !Share::kAlongK && kRowsPerLine == 2 && kWave == 64;
+  static_assert(Share::kAlongK || kElementBytes == 2);
   using Pieces = typename Share::Piece[Share::kPieces];
 
   DEVICE static int offset(u32 row, u32 k_byte) {
@@ -33,13 +34,16 @@ struct LdsTile {
     const u32 k_byte = share.k(0) * kElementBytes;
     if constexpr (Share::kAlongK) {
       lds_write(base + offset(share.row(0), k_byte, Share{0}.row(which)), pieces[which]);
+    } else if constexpr (Share::kPieces == 1) {
+      lds_write<u16>(base + offset(share.row(0) + which, k_byte),
+                     pieces[0][which / 2] >> which % 2 * 16);
     } else {
-      using Element = unsigned _BitInt(8 * kElementBytes);
       constexpr int kRun = Share::kPieces < kChunkElements ? Share::kPieces : kChunkElements;
       UNROLL for (int first = 0; first < Share::kPieces; first += kRun) {
-        Vec<Element, kRun> run;
-        UNROLL for (int i = 0; i < kRun; ++i) {
-          run[i] = bits_as<Vec<Element, kChunkElements>>(pieces[first + i])[which];
+        Vec<u32, kRun / 2> run;
+        UNROLL for (int i = 0; i < kRun; i += 2) {
+          run[i / 2] =
+              halves_of(pieces[first + i][which / 2], pieces[first + i + 1][which / 2], which % 2);
         }
         lds_write(base + offset(share.row(0) + which, k_byte + first * kElementBytes), run);
       }

@@ -1,6 +1,7 @@
 """What the recipe entries of the built-in families have in common."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -79,12 +80,15 @@ def product_defines(
     """What kernels/config.h and the matrix instruction need to be told."""
     machine = target.target
     a, b = kinds
-    instruction = machine.instructions[a if a == b else f"{a}_{b}"]
+    first, second = (a, b) if machine.matrix == "wgmma" else (b, a)  # AMD's are given B first
+    instruction = machine.instructions[a if a == b else f"{first}_{second}"]
+    # The simulator decodes operands as the instruction's name says, and not as we meant.
+    named = re.findall("fp8|bf8", instruction.name) or [first, second]
     (m, n, k), (wave_m, wave_n) = tile, wave_tile
     return {
         "HW_A_TYPE": a,
-        "HW_A_ENCODING": dtypes.resolve(a, machine.fp8).name,
-        "HW_B_ENCODING": dtypes.resolve(b, machine.fp8).name,
+        "HW_FIRST_ENCODING": dtypes.resolve(named[0], machine.fp8).name,
+        "HW_SECOND_ENCODING": dtypes.resolve(named[1], machine.fp8).name,
         "HW_ELEMENT_BYTES": operands.element_size,
         "HW_A_ALONG_K": int(operands.a_along_k),
         "HW_B_ALONG_K": int(operands.b_along_k),
