@@ -76,6 +76,17 @@ def gpu(session: nox.Session) -> None:
     run_suite(session, "native", ALL_DTYPES, "tests/gpu")
 
 
+@nox.session(venv_params=["--system-site-packages"])
+def bench(session: nox.Session) -> None:
+    """Times hipwright beside its peers, and rewrites docs/performance.md. Parts follow `--`."""
+    session.install("triton", "pip")
+    if session.posargs and set(session.posargs) <= {"builds", "loops"}:
+        install_checkout(session, for_hopper=False)
+    else:
+        install_wheels(session, "native", DEFAULT_DTYPES)
+    session.run("python", "benchmarks", *session.posargs)
+
+
 @nox.session
 def wheels(session: nox.Session) -> None:
     """Builds, verifies and tests the release, in dist/release. Given shards, it merges them."""

@@ -1,6 +1,6 @@
 """python benchmarks [PART...]: measures, and rewrites those parts of docs/performance.md.
 
-The parts are builds, which needs no GPU, and kernels, stream_k and host, which need one.
+The parts are builds and loops, and kernels, stream_k and host, which need a GPU.
 """
 
 import re
@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-PARTS = ("builds", "kernels", "stream_k", "host")
+PARTS = ("builds", "loops", "kernels", "stream_k", "host")
 
 
 def main(parts: list[str]) -> None:
