@@ -3,7 +3,7 @@
 import numpy as np
 
 from hipwright.errors import ArgumentError
-from hipwright.families.shared.cost import Estimator, Work, packing_cycles, traffic
+from hipwright.families.shared.cost import Estimator, Work, packing_cycles, row_alignment, traffic
 from hipwright.families.shared.epilogue import Formulas, fused_input, launch_map
 from hipwright.families.shared.helpers import MAX_EXTENT, check_extent
 from hipwright.families.shared.matrices import Side, problem_of
@@ -131,7 +131,14 @@ def _multiply(
     batch, m, n = matrices["out"].shape
     k = check_extent("elements along K", a.shape[2])
     work = Work(
-        batch, m, n, k, a.dtype.size, traffic((a, b, *matrices.values())), len(formula.steps)
+        batch,
+        m,
+        n,
+        k,
+        a.dtype.size,
+        traffic((a, b, *matrices.values())),
+        len(formula.steps),
+        row_alignment((a, b)),
     )
 
     def sides(kernel: Kernel) -> tuple[Side, Side]:

@@ -16,9 +16,10 @@ from hipwright.families.shared.weights import WEIGHTS
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
-from hipwright.runtime.view import View
+from hipwright.runtime.view import ALIGNMENT, View
 
 _LDS_RATE = 128  # bytes a cycle
+_LINE, _SECTOR = 128, 32
 
 
 class Work(NamedTuple):
@@ -31,11 +32,18 @@ class Work(NamedTuple):
     element_size: int
     memory_bytes: int  # all that must be read or written once
     steps: int  # of the epilogue's program
+    row_alignment: int = _LINE  # of the operands, in bytes
 
 
 def traffic(views: Iterable[View]) -> int:
     """The bytes of these arrays, each counted once however it is broadcast."""
     return sum(min(len(view.extent), view.size * view.dtype.size) for view in views)
+
+
+def row_alignment(views: Iterable[View]) -> int:
+    """What the rows of these matrices start on. Those off 16 bytes get packed, onto lines."""
+    each = (math.gcd(max(view.byte_strides[-2:]), _LINE) for view in views)
+    return min((alignment for alignment in each if alignment >= ALIGNMENT), default=_LINE)
 
 
 def packing_cycles(device: Device, size: int) -> float:
@@ -89,19 +97,28 @@ class Estimator:
         lds = through_registers * (fragments + tile_m + tile_n) * tile_k * size / _LDS_RATE
         gathers = traits.get("specialization") in ("default", "1x1")
         per_row = tile_k * size / target.rates.cache_bytes
-        self.moves: float = lds + rows * gathers * w.gather * per_row
+        # A row that straddles cache lines, or even sectors, takes more requests.
+        straddling = (work.row_alignment < _LINE) + w.off_sector * (work.row_alignment < _SECTOR)
+        requests = rows * gathers * w.gather + (rows + cols / cluster) * (
+            w.requests + w.straddling_requests * straddling
+        )
+        self.moves: float = lds + requests * per_row
         self.cache_load: float = (
-            (rows * (w.gather_misses if gathers else 1) + cols / cluster) * per_row * w.cache_load
+            (rows * (w.gather_misses if gathers else 1) + cols / cluster)
+            * per_row
+            * (w.cache_load + w.straddling_load * straddling)
         )
         self.latency: float = w.latency / (traits["stages"] + (traits["pipeline"] == "compute"))
 
         slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
-        self.epilogue: float = w.epilogue + slabs * (w.slab + w.step * work.steps)
+        self.epilogue: float = w.epilogue + slabs * (
+            w.slab + w.step * work.steps * (w.narrow_step if wave_n % 64 else 1)
+        )
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
         self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
         self.start += w.ramp * (rows + cols) * per_row
         self.epilogue += gathers * w.windows
-        self.second_pass: float = w.second_pass + work.steps * (w.step + self.output_cycles) / 2
+        self.second_pass: float = w.second_pass + work.steps * (w.step + 2 * self.output_cycles)
         self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:

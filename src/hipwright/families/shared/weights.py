@@ -8,45 +8,50 @@ from typing import NamedTuple
 
 
 class Weights(NamedTuple):
-    start: float = 3740
-    clustered: float = 857
-    ramp: float = 0.771  # the first tile's loads overlap nothing
-    softness: float = 3.24  # of the maximum of costs that run side by side
-    memory: float = 0.917
-    packing: float = 1.67
+    start: float = 3600
+    clustered: float = 832
+    ramp: float = 1.03  # the first tile's loads overlap nothing
+    softness: float = 3.39  # of the maximum of costs that run side by side
+    memory: float = 0.932
+    packing: float = 2.3
 
     # One iteration of the K loop.
-    least_iteration: float = 174
-    throttling: float = 0.0993  # with every unit multiplying, the clock drops
-    cache_load: float = 0.621
-    skew: float = 0.255  # Stream-K's workers share fewer loads
-    latency: float = 1550
-    gather: float = 1.15
-    gather_misses: float = 0.366
+    least_iteration: float = 178
+    throttling: float = 0.0977  # with every unit multiplying, the clock drops
+    cache_load: float = 0.653
+    requests: float = 0.0348  # that one unit can make
+    straddling_requests: float = 0.166
+    straddling_load: float = 0.262
+    off_sector: float = 2.69
+    skew: float = 0.0736  # Stream-K's workers share fewer loads
+    latency: float = 1590
+    gather: float = 1.11
+    gather_misses: float = 0.333
 
     # The end of a tile.
-    epilogue: float = 236
-    windows: float = 935  # working out what a gathered tile's rows see
-    slab: float = 467
-    step: float = 1370  # of a program, for each slab
+    epilogue: float = 125
+    windows: float = 1050  # working out what a gathered tile's rows see
+    slab: float = 423
+    step: float = 1080  # of a program, for each slab
+    narrow_step: float = 1.59  # with slabs half as wide
 
     # Summing partials.
-    arrival: float = 1720
-    member: float = 384
-    partial_write: float = 0.0206  # for each byte
-    partial_read: float = 0.017
-    second_pass: float = 3140
-    second_pass_term: float = 23.2
-    second_pass_traffic: float = 1.43
+    arrival: float = 1970
+    member: float = 307
+    partial_write: float = 0.0259  # for each byte
+    partial_read: float = 0.0166
+    second_pass: float = 2950
+    second_pass_term: float = 18.7
+    second_pass_traffic: float = 1.37
 
     # Convolution of narrow groups.
-    halo_chunk: float = 0.477
-    halo_read: float = 0.709
-    halo_weights: float = 0.163
-    halo_tile: float = 1380
-    direct_multiply: float = 0.0166
-    direct_tap: float = 0.235
-    direct_vector: float = 1.3
+    halo_chunk: float = 0.5
+    halo_read: float = 0.707
+    halo_weights: float = 0.121
+    halo_tile: float = 1410
+    direct_multiply: float = 0.0165
+    direct_tap: float = 0.236
+    direct_vector: float = 1.37
 
 
 WEIGHTS = Weights()
