@@ -16,7 +16,7 @@ from hipwright.runtime.index import Kernel
 THREADS = 128
 RUN = 4  # output pixels for each thread
 _WEIGHT_BYTES = 36 << 10
-_MOST_BLOCK_VECTORS = 32
+_MOST_BLOCK_VECTORS = 8  # a cache line of each pixel; more only makes more weights to stage
 
 
 def _blocks(problem: Convolution) -> tuple[int, int] | None:
