@@ -22,6 +22,7 @@ def convert_fp8(values: Any, scale: Any = 1.0, *, to: str) -> tuple[Any, Any]:
         raise DtypeError("convert_fp8 takes an array of 8-bit floats. Cast other arrays directly.")
     if to not in ("fnuz", "ocp"):
         raise ArgumentError(f"to must be 'fnuz' or 'ocp', not {to!r}.")
+    scale = 1.0 if scale is None else scale
     if to == source.encoding:
         return values, scale
     target = dtypes.resolve(source.kind, to)

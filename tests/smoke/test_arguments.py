@@ -127,3 +127,46 @@ print(*sys.modules)"""
     imported = set(python("-c", program).stdout.split())
     assert "hipwright.runtime.simulator" in imported
     assert not imported & {"pydantic", "scikit_build_core", "hipwright.build", "torch"}
+
+
+def test_a_list_that_mixes_numbers_and_arrays_keeps_its_order(sim):
+    scales = [2.0, np.float32([10]), 3.0]
+    results = hw.grouped_gemm([A] * 3, [B] * 3, scale_a=scales, out_dtype="fp32", device=sim)
+    for result, scale in zip(results, scales, strict=True):
+        assert_exact(result, scale * product(A, B))
+
+
+@pytest.mark.parametrize("addends", [[], [None, C, C]])
+def test_a_list_with_gaps_is_refused(sim, addends):
+    with pytest.raises(hw.ArgumentError, match="empty or has a None"):
+        hw.grouped_gemm([A, A], [B, B], addends, device=sim)
+
+
+def test_a_scale_broadcasts_against_the_result_of_a_vector(sim):
+    batch, scale = A.reshape(4, 4, 24), np.float32([[1], [2], [4], [8]])
+    result = hw.gemm(batch, B[:, 0], scale_b=scale, out_dtype="fp32", device=sim)
+    assert_exact(result, scale * product(batch, B[:, 0]))
+
+
+@pytest.mark.parametrize("length", [2, 5])
+def test_a_group_major_bias_needs_a_value_for_each_channel(sim, length):
+    x, w = integers(1, 2, 2, 5, 5), integers(4, 2, 3, 3)
+    with pytest.raises(hw.ArgumentError, match="for 4 channels"):
+        hw.conv(x, w, np.ones(length, np.float32), groups=2, device=sim)
+
+
+def test_a_fusion_and_its_scales_share_one_limit(sim):
+    longest = hw.Fusion(f"(acc{'+p' * 20}) + (p{'+p' * 21})", tensors=["p"])
+    factors = {"alpha": 2, "beta": 2, "scale_a": 2, "scale_b": 2}
+    with pytest.raises(hw.ArgumentError, match="the limit is"):
+        hw.gemm(A, B, 1.0, fusion=longest, operands={"p": C}, device=sim, **factors)
+
+
+def test_a_prepared_call_keeps_the_memory_of_a_tensor_whose_data_is_replaced(sim):
+    torch = pytest.importorskip("torch")
+    weights = torch.from_numpy(B).clone()
+    multiply = hw.gemm.prepare(torch.from_numpy(A), weights, device=sim)
+    weights.data = torch.zeros_like(weights)
+    recycled = [torch.full_like(weights, 7) for _ in range(8)]
+    assert_exact(multiply().numpy(), product(A, B))
+    assert all((tensor == 7).all() for tensor in recycled)

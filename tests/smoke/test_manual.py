@@ -9,9 +9,13 @@ import pytest
 from building import plan_of
 from support import ROOT, command, python
 
-ALL_PAGES = sorted((ROOT / "docs").glob("*.md"))
+ALL_PAGES = [*sorted((ROOT / "docs").glob("*.md")), ROOT / "README.md"]
 # The examples of these need a GPU, or a package that their own tests make.
-PAGES = [page for page in ALL_PAGES if page.stem not in ("performance", "releasing", "shipping")]
+PAGES = [
+    page
+    for page in ALL_PAGES
+    if page.stem not in ("performance", "releasing", "shipping", "verification")
+]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

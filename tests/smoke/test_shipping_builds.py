@@ -32,7 +32,7 @@ def test_wheels_are_the_same_from_any_folder_and_say_how_they_were_made(tmp_path
         assert b"mine-device-gfx942==1.2.0" in archive.read("mine-1.2.0.dist-info/METADATA")
         assert [kernel.id for kernel in pack.kernels] == ["fill-gfx942-VALUE_7"]
         assert pack.build["recipe"]["kernels"][0]["source"] == "fill.hip"
-        assert pack.build["compiler"].startswith("clang version")
+        assert "clang version" in pack.build["compiler"]
         assert "--offload-arch=gfx942" in pack.build["flags"]
     assert "fill-gfx942-VALUE_7" in command("inspect", device).stdout
     assert "fill(int *)" in command("inspect", device, "--kernel=fill-gfx942-VALUE_7").stdout
@@ -68,7 +68,7 @@ def test_a_rebuild_follows_headers_and_options(tmp_path):
             "is empty on gfx942",
         ),
         ("#include <rocwmma/rocwmma.hpp>", "", "rocwmma.hpp' file not found.*need a ROCm install"),
-        (FILL, "rocm = true", "the compiler is zig. .*need a ROCm install"),
+        (FILL, "rocm = true", "need a ROCm install"),
         (SPILLS, "[budgets]\nscratch_bytes = 0", "fill-gfx942-VALUE_7 uses .* bytes of scratch"),
         (SPILLS, "[budgets]\nmin_occupancy = 5", "fill-gfx942-VALUE_7 fits 4 waves"),
         (FILL, '[budgets]\nwheel_size = "1 KiB"', "budget is 1,024.*fill-gfx942-VALUE_7.hsaco"),

@@ -31,7 +31,8 @@ class RawArray:
 def dtype_named(name: str, what: str) -> Dtype:
     if name not in dtypes.DTYPES:
         raise DtypeError(
-            f"{what} is {name}, which no kernel takes. Convert it to float16 or bfloat16."
+            f"{what} is {name}, which no kernel takes. Convert it: operands to float16 or "
+            "bfloat16, scales and addends to float32, offsets to int32."
         )
     return dtypes.DTYPES[name]
 
@@ -81,6 +82,10 @@ class Kind:
         raise ArgumentError(
             f"hipwright cannot allocate a {type(like).__module__}.{type(like).__name__}. Pass out=."
         )
+
+    def memory_of(self, array: Any) -> object:
+        """What to hold so that the array's present memory stays allocated."""
+        return array
 
     def current_stream(self, like: Any) -> int:
         return 0

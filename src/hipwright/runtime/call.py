@@ -103,8 +103,8 @@ class Call:
         )
         try:
             route = _routes.get(key)
-        except TypeError as error:
-            raise ArgumentError(f"An option of the call has the wrong type ({error}).") from None
+        except TypeError:
+            route = None  # planning says what is wrong
         self.route = route = route or _remember(key, self.plan())
         if route.check_overlap:
             route.check_overlap(buffers)
@@ -224,7 +224,11 @@ class Call:
 
 
 def _check_values(request: Request) -> None:
-    """A planner looks values up by name, so it would never see these."""
+    """What a planner would never notice, since it looks values up by name."""
+    try:
+        hash((request.options, request.device))
+    except TypeError as error:
+        raise ArgumentError(f"An option of the call has the wrong type ({error}).") from None
     if "out" in request.scalars:
         raise ArgumentError("out is a number. Pass an array, or leave it out.")
     for name in (*request.arrays, *request.scalars):

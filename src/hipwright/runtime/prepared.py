@@ -20,6 +20,11 @@ class Prepared:
         self._call, self._schedule = call, call.route.schedule
         schedule, device = self._schedule, self._schedule.device
         self.out: Any = call.result
+        arrays = (
+            *call.request.arrays.values(),
+            *(self.out if call.request.gives_list else [self.out]),
+        )
+        self._memory = [KINDS[type(array)].memory_of(array) for array in arrays]
         if call.route.on_host or not schedule.workspace_bytes:
             return
         with device.current():

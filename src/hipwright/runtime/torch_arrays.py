@@ -47,6 +47,9 @@ class TorchKind(Kind):
         array = like.new_empty_strided(view.shape, view.strides, dtype=_TORCH_DTYPES[view.dtype])
         return array, array.data_ptr()
 
+    def memory_of(self, array: Any) -> object:
+        return array.untyped_storage()  # assigning to .data gives a tensor another
+
     def current_stream(self, like: Any) -> int:
         return torch._C._cuda_getCurrentRawStream(like.get_device())  # type: ignore[no-any-return]
 

@@ -1,5 +1,6 @@
 """Plans a convolution: checks its shapes, reads its layout from the strides, and picks a kernel."""
 
+import math
 from types import ModuleType
 
 from hipwright.errors import ArgumentError
@@ -45,6 +46,12 @@ class Shapes:
     def by_channel(self, name: str, view: View, shape: tuple[int, ...]) -> View:
         """Broadcasts against the input or the output. A 1D array runs along their channels."""
         if len(view.shape) == 1:
+            channels = math.prod(shape[len(self.batch) : self.leading])
+            if view.size not in (1, channels):
+                raise ArgumentError(
+                    f"{'bias' if name == 'c' else name} has {view.size} values, for {channels} "
+                    "channels. Give one for each."
+                )
             view = view.split(0, self.groups) if self.leading == 3 and view.size > 1 else view
             view = view.laid_out((*view.shape, *[1] * self.rank), (*view.strides, *[0] * self.rank))
         return view.broadcast(shape, "bias" if name == "c" else name)

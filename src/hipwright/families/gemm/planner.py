@@ -63,7 +63,7 @@ def plan_gemm(
 
     shaped = {"out": as_matrices(out)}
     for name in formulas.of_output().arrays:
-        scales = name in ("scale_a", "scale_b")
+        scales = name in ("scale_a", "scale_b") and len(views[name].shape) == 1
         view = against_output(name, views[name], shaped["out"].shape if scales else shape)
         shaped[name] = view if scales else as_matrices(view)
     if not out.size:

@@ -26,7 +26,7 @@ from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import F32, Scalar
 from hipwright.runtime.view import View
 
-_LISTED = re.compile(r"(.*)\[\d+\]")
+_LISTED = re.compile(r"(.*)\[(\d+)\]")
 
 
 class _Number(NamedTuple):
@@ -50,10 +50,13 @@ def _by_group(
             name: View(table._replace(offset=table.offset + 4 * i), (), (), FP32, False)
             for i, name in enumerate(listed)
         }
-    found: dict[str, list[View]] = {}
+    numbered: dict[str, dict[int, View]] = {}
     for name, view in views.items():
-        item = _LISTED.fullmatch(name)
-        found.setdefault(item[1] if item else name, []).extend([view] * (1 if item else groups))
+        if item := _LISTED.fullmatch(name):
+            numbered.setdefault(item[1], {})[int(item[2])] = view
+        else:
+            numbered[name] = dict.fromkeys(range(groups), view)
+    found = {name: [own[number] for number in sorted(own)] for name, own in numbered.items()}
     for name, own in found.items():
         if len(own) != groups or (name == "out" and name in views):
             raise ArgumentError(

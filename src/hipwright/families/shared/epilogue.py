@@ -13,7 +13,7 @@ from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import check_encoding
 from hipwright.fusion.definition import NO_FUSION, STOCK_FUSIONS, Fusion, stock_fusion
 from hipwright.fusion.expression import Call, Node, names_in
-from hipwright.fusion.program import ACCUMULATOR, Op, Source, Step, compile_steps
+from hipwright.fusion.program import ACCUMULATOR, MAX_STEPS, Op, Source, Step, compile_steps
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
 from hipwright.runtime.view import View
@@ -110,10 +110,13 @@ class Formulas:
         used = dict.fromkeys(name for tree in trees for name in names_in(tree))
         arrays = [name for name in used if name != ACCUMULATOR and name not in self.scalars]
         positions = {name: position for position, name in enumerate(arrays, 1)}
-        return Formula(
-            [step for tree in trees for step in compile_steps(tree, positions, self.scalars)],
-            arrays,
-        )
+        steps = [step for tree in trees for step in compile_steps(tree, positions, self.scalars)]
+        if len(steps) > MAX_STEPS:
+            raise ArgumentError(
+                f"With its scales and c, the fusion takes {len(steps)} steps and the limit is "
+                f"{MAX_STEPS}. Simplify it."
+            )
+        return Formula(steps, arrays)
 
     def output_dtype(self, operand: Dtype, out: View | None) -> Dtype:
         asked = self.options.out_dtype
@@ -122,7 +125,11 @@ class Formulas:
         if out and dtype and out.dtype != dtype:
             raise DtypeError(f"out is {out.dtype} and out_dtype is {dtype}. Leave out_dtype out.")
         exact = operand == INT8 and not self.of_output().steps
-        dtype = out.dtype if out else dtype or default_output(operand, exact)
+        dtype = (
+            out.dtype
+            if out
+            else dtype or default_output(operand, exact and not self.options.fusion)
+        )
         if dtype == INT64 or (dtype == INT32 and not exact):
             raise DtypeError(
                 f"The output cannot be {dtype}. int32 is for a plain product of int8; "

@@ -90,6 +90,10 @@ _OPTION_NAMES = frozenset(Options._fields[1:])
 def add_value(name: str, value: Any, arrays: dict[str, Any], scalars: dict[str, float]) -> None:
     """A list has one value for each group."""
     if isinstance(value, list | tuple):
+        if any(item is None for item in value) or (arrays and not value):
+            raise ArgumentError(
+                f"{name} is a list that is empty or has a None. Fill it in, or leave it out."
+            )
         for group, item in enumerate(value):
             add_value(f"{name}[{group}]", item, arrays, scalars)
     elif isinstance(value, float | int) or (

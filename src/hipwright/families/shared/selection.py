@@ -137,7 +137,7 @@ def select(
         if forced not in by_id:
             raise NoKernelError(
                 f"'{forced}' is not a solution for these dtypes on {schedule.device}. "
-                f"{suggestion(forced, by_id)}"
+                f"{suggestion(str(forced), by_id)}"
             )
         chosen = by_id[forced]
     if chosen.refusal:
