@@ -17,6 +17,7 @@ from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
 from hipwright.runtime.view import ALIGNMENT, View
+from hipwright.targets import Target
 
 _LDS_RATE = 128  # bytes a cycle
 _LINE, _SECTOR = 128, 32
@@ -72,54 +73,75 @@ def beside(*costs: float) -> float:
     return float(sum(cost**WEIGHTS.softness for cost in costs) ** (1 / WEIGHTS.softness))
 
 
+class Iteration(NamedTuple):
+    """What one workgroup's K loop asks of each resource, in cycles for each tile of K."""
+
+    multiply: float
+    moves: float  # within the compute unit
+    cache: float  # if every unit asked for as much
+    latency: float
+
+    @classmethod
+    def of(cls, target: Target, kernel: Kernel, work: Work) -> "Iteration":
+        traits, w, size = kernel.traits, WEIGHTS, work.element_size
+        (tile_m, tile_n, tile_k), (wave_m, wave_n) = traits["tile"], traits["wave_tile"]
+        cluster, (rows, cols) = traits["cluster"], _loaded(kernel, work)
+        speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
+
+        # AMD's waves read their own fragments, so smaller wave tiles read more for each flop.
+        waves = tile_m * tile_n // (wave_m * wave_n)
+        fragments = waves * (wave_m + wave_n) * (2 if target.matrix == "wmma11" else 1)
+        lds_rows = 0 if target.matrix == "wgmma" else fragments + tile_m + tile_n
+
+        # A row that straddles cache lines, or even sectors, takes more requests.
+        straddling = (work.row_alignment < _LINE) + w.off_sector * (work.row_alignment < _SECTOR)
+        requests = (rows + cols / cluster) * (w.requests + w.straddling_requests * straddling)
+        requests += rows * w.gather * _gathers(kernel)
+        misses = rows * (w.gather_misses if _gathers(kernel) else 1) + cols / cluster
+        per_row = tile_k * size / target.rates.cache_bytes
+        return cls(
+            max(2 * tile_m / cluster * tile_n * tile_k / speed, w.least_iteration),
+            lds_rows * tile_k * size / _LDS_RATE + requests * per_row,
+            misses * per_row * (w.cache_load + w.straddling_load * straddling),
+            w.latency / (traits["stages"] + (traits["pipeline"] == "compute")),
+        )
+
+
+def _loaded(kernel: Kernel, work: Work) -> tuple[int, int]:
+    """The rows of A and the columns of B that one workgroup needs."""
+    (tile_m, tile_n, _), cluster = kernel.traits["tile"], kernel.traits["cluster"]
+    return min(tile_m, work.m) if cluster == 1 else tile_m // cluster, min(tile_n, work.n)
+
+
+def _gathers(kernel: Kernel) -> bool:
+    return kernel.traits.get("specialization") in ("default", "1x1")
+
+
 class Estimator:
     def __init__(self, device: Device, kernel: Kernel, work: Work, tiles: int = 0) -> None:
         """`tiles` is their number, if the products are not all of the size that `work` gives."""
         target, traits, w = device.target_id.target, kernel.traits, WEIGHTS
         (tile_m, tile_n, tile_k), (wave_m, wave_n) = traits["tile"], traits["wave_tile"]
-        cluster, size = traits["cluster"], work.element_size
+        cluster, (rows, cols) = traits["cluster"], _loaded(kernel, work)
         self.kernel, self.grouped = kernel, bool(tiles)
         self.tiles = tiles or work.batch * ceil_div(work.m, tile_m) * ceil_div(work.n, tile_n)
         self.iterations = ceil_div(work.k, tile_k)
         self.resident = resident_workers(device, kernel)
         self.units = max(device.compute_units // cluster, 1)
-        self.start: float = w.start + w.clustered * (cluster - 1)
 
-        rows = min(tile_m, work.m) if cluster == 1 else tile_m // cluster
-        cols = min(tile_n, work.n)
-        speed = target.rates.matrix_flops * {1: 2 if target.fp8 else 1, 2: 1, 4: 1 / 8}[size]
-        self.multiply: float = 2 * tile_m / cluster * tile_n * tile_k / speed
-
-        # Smaller wave tiles read more of LDS for each flop.
-        waves = tile_m // cluster * tile_n // (wave_m * wave_n)
-        fragments = waves * (wave_m + wave_n) * (2 if target.matrix == "wmma11" else 1)
-        through_registers = target.matrix != "wgmma"
-        lds = through_registers * (fragments + tile_m + tile_n) * tile_k * size / _LDS_RATE
-        gathers = traits.get("specialization") in ("default", "1x1")
-        per_row = tile_k * size / target.rates.cache_bytes
-        # A row that straddles cache lines, or even sectors, takes more requests.
-        straddling = (work.row_alignment < _LINE) + w.off_sector * (work.row_alignment < _SECTOR)
-        requests = rows * gathers * w.gather + (rows + cols / cluster) * (
-            w.requests + w.straddling_requests * straddling
-        )
-        self.moves: float = lds + requests * per_row
-        self.cache_load: float = (
-            (rows * (w.gather_misses if gathers else 1) + cols / cluster)
-            * per_row
-            * (w.cache_load + w.straddling_load * straddling)
-        )
-        self.latency: float = w.latency / (traits["stages"] + (traits["pipeline"] == "compute"))
-
+        self.iteration = Iteration.of(target, kernel, work)
+        first_loads = (rows + cols) * tile_k * work.element_size / target.rates.cache_bytes
+        self.start: float = w.start + w.clustered * (cluster - 1) + w.ramp * first_loads
         slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
-        self.epilogue: float = w.epilogue + slabs * (
-            w.slab + w.step * work.steps * (w.narrow_step if wave_n % 64 else 1)
+        program = work.steps * w.step * (w.narrow_step if wave_n % 64 else 1)
+        self.epilogue: float = (
+            w.epilogue + slabs * (w.slab + program) + w.windows * _gathers(kernel)
         )
+        self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
+
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
         self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
-        self.start += w.ramp * (rows + cols) * per_row
-        self.epilogue += gathers * w.windows
         self.second_pass: float = w.second_pass + work.steps * (w.step + 2 * self.output_cycles)
-        self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
@@ -146,15 +168,9 @@ class Estimator:
 
         def wave(count: int) -> float:
             together, fill = ceil_div(count, self.units), count / self.units
-            multiply = max(self.multiply, WEIGHTS.least_iteration) * (
-                together + WEIGHTS.throttling * fill
-            )
-            loads = (
-                together * self.moves,
-                fill * self.cache_load * skew,
-                self.latency,
-            )
-            turn = beside(multiply, *loads)
+            multiply, moves, cache, latency = self.iteration
+            multiply *= together + WEIGHTS.throttling * fill
+            turn = beside(multiply, together * moves, fill * cache * skew, latency)
             return iterations * turn + after
 
         full, rest = divmod(workers, self.resident)
