@@ -128,7 +128,7 @@ def test_settings_may_be_numpys_numbers(sim):
         ({"padding": "full"}, "'same'"),
         ({"padding": "same", "stride": 2}, "needs a stride of 1"),
         ({"dilation": 3}, "does not fit"),
-        ({"bias": integers(3)}, "bias has the shape"),
+        ({"bias": integers(3)}, "3 values, for 4 channels"),
     ],
 )
 def test_refusals(sim, arguments, complaint):
