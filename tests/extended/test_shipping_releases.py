@@ -14,6 +14,8 @@ from support import command, python
 
 COUNT = 8
 SOURCE = '#include "../value.h"\n__global__ void fill(int* out) { *out = VALUE + MORE; }'
+CLUSTER = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+CLUSTER["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 def package_in(folder):
@@ -69,9 +71,7 @@ def test_shards_merge_into_the_same_wheels(recipe, tmp_path, expected):
 
 def test_a_cluster_that_loses_a_worker_builds_the_same_wheels(recipe, tmp_path, expected):
     distributed = pytest.importorskip("distributed")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **settings) as cluster:
+    with distributed.LocalCluster(n_workers=2, **CLUSTER) as cluster:
         victim = cluster.workers[0]
         address, pid = victim.worker_address, victim.pid
         build = started(recipe, "--scheduler", cluster.scheduler_address)
@@ -81,6 +81,16 @@ def test_a_cluster_that_loses_a_worker_builds_the_same_wheels(recipe, tmp_path, 
         assert address not in cluster.scheduler.workers
     assert "Compiled 0" in output
     assert contents(tmp_path / "dist") == expected
+
+
+def test_a_cluster_is_sent_the_tuning_table(recipe, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "table.json").write_text('{"format": 1, "devices": {}}')
+    recipe.write_text(f'tuning = "../table.json"\n{recipe.read_text()}')
+    command("build", recipe, "-o", "alone", "--build-dir", "here", cwd=tmp_path)
+    with distributed.LocalCluster(n_workers=1, **CLUSTER) as cluster:
+        command("build", recipe, "--scheduler", cluster.scheduler_address, cwd=tmp_path)
+    assert contents(tmp_path / "dist") == contents(tmp_path / "alone")
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

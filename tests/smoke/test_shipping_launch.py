@@ -160,6 +160,13 @@ def test_a_kernel_that_was_not_built(acme, name, parameters, complaint):
         acme.kernel(name, **parameters)
 
 
+def test_variants_are_the_keywords_that_choose_a_kernel(acme):
+    variants = acme.variants["rmsnorm"]
+    assert {"dtype": "bf16", "BLOCK": 256} in variants
+    assert {"dtype": "bf16", "BLOCK": 64} not in variants
+    assert len({repr(acme.kernel("rmsnorm", **variant)) for variant in variants}) == len(variants)
+
+
 def test_a_package_that_is_not_installed():
     with pytest.raises(hw.NoKernelError, match="No kernels of nobody are installed"):
         hw.load("nobody")

@@ -49,7 +49,7 @@ def shards_from_cluster(builder: Builder, address: str) -> Iterator[Path]:
     job = Job(
         plan.recipe.as_written(),
         plan.recipe.folder,
-        {path: path.read_bytes() for path in own_files(plan)},
+        {path: path.read_bytes() for path in (*plan.recipe.files, *own_files(plan))},
         ",".join(map(str, plan.built_targets)),
         ",".join(plan.dtypes),
     )

@@ -1,6 +1,7 @@
 """The steps for which the build graph calls back into Python: `configure`, `alias` and `stage`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -40,8 +41,13 @@ def _stage(manifest: str, folder: str) -> None:
 def main(step: str, *arguments: str) -> None:
     from hipwright.errors import Error
 
+    steps: dict[str, Callable[..., None]] = {
+        "configure": _configure,
+        "alias": _alias,
+        "stage": _stage,
+    }
     try:
-        globals()[f"_{step}"](*arguments)
+        steps[step](*arguments)
     except (Error, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

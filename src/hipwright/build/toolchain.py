@@ -97,8 +97,8 @@ def find_toolchain(settings: CompileSettings) -> Toolchain:
         spec = find_spec("ziglang")
         if spec is None or spec.origin is None:
             raise BuildError(
-                "The compiler is not installed. In hipwright's checkout, run: pip "
-                "install '.[build]'"
+                "The compiler is not installed. In hipwright's checkout, run: "
+                "pip install '.[build]'"
             )
         home = Path(spec.origin).parent
         zig = str(home / "zig")

@@ -65,8 +65,7 @@ def main() -> None:
             raise
         sys.exit(
             f"error: This needs hipwright's '{extra}' extra ({error.name} is missing). In "
-            "its checkout, "
-            f"run: pip install '.[{extra}]'. From a wheel: pip install "
+            f"its checkout, run: pip install '.[{extra}]'. From a wheel: pip install "
             f"'PATH/TO/hipwright-{hipwright.__version__}-py3-none-any.whl[{extra}]'"
         )
     except OSError as error:

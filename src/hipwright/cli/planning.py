@@ -45,7 +45,8 @@ def print_plan(plan: "Plan") -> None:
     for family, target, kind, reason in plan.skipped:
         own_kinds, own_families = reasons.setdefault((target, reason), ({}, {}))
         own_kinds[kind] = own_families[family] = None
-    print("\nLeft out:" * bool(reasons), end="\n" * bool(reasons))
+    if reasons:
+        print("\nLeft out:")
     for (target, reason), (own_kinds, own_families) in reasons.items():
         print(
             f"  {target} {', '.join(own_kinds) or 'with no dtype'} "

@@ -38,9 +38,8 @@ class Report(NamedTuple):
         if self.zeros == self.total:
             return f"all {self.total} elements are zero in both tensors, which proves nothing"
         return (
-            f"{self.wrong} of {self.total} elements are wrong and {self.zeros} are zero "
-            "in both; the "
-            f"largest error is {self.max_error:.4g} at {self.max_error_at} "
+            f"{self.wrong} of {self.total} elements are wrong and {self.zeros} are zero in both; "
+            f"the largest error is {self.max_error:.4g} at {self.max_error_at} "
             f"(rtol {self.tolerance.rtol:.3g}, atol {self.tolerance.atol:.3g})"
         )
 
