@@ -12,6 +12,7 @@ import typer
 
 from hipwright.dtypes import canonical_name, kind_of
 from hipwright.errors import ArgumentError, NoKernelError, suggestion
+from hipwright.families import FAMILY_NAMED
 from hipwright.target_list import split_list
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from hipwright.testing.conformance import Cell, Outcome
     from hipwright.testing.suites import Case
 
-FAMILIES = {"gemm": "gemm", "streamk": "gemm", "grouped_gemm": "grouped_gemm", "conv": "conv"}
 SIMULATOR_GFLOP = 6.0
 DeviceName = Annotated[str | None, typer.Option(help="hip:0, cuda:0, sim:gfx942 and so on.")]
 Problems = Annotated[Path | None, typer.Option(help="A CSV file of problems.")]
@@ -52,9 +52,9 @@ def chosen_cells(device: "Device", families: list[str], dtypes: str | None) -> l
 
 def _families(text: str | None) -> list[str]:
     for word in split_list(text or ""):
-        if word not in FAMILIES:
-            raise ArgumentError(f"Unknown family '{word}'. {suggestion(word, FAMILIES)}")
-    return [FAMILIES[word] for word in split_list(text or "")]
+        if word not in FAMILY_NAMED:
+            raise ArgumentError(f"Unknown family '{word}'. {suggestion(word, FAMILY_NAMED)}")
+    return [FAMILY_NAMED[word] for word in split_list(text or "")]
 
 
 def _within(gflop: float, cell: "Cell", cases: list["Case"]) -> Iterator["Case"]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ByteSize, Discriminator, Field, Tag, field_validator, model_validator
 
 from hipwright.errors import Error, suggestion
+from hipwright.families import FAMILY_NAMED
 from hipwright.families.conv.model import ConvEntry
 from hipwright.families.gemm.model import GemmEntry
 from hipwright.families.grouped_gemm.model import GroupedGemmEntry
@@ -14,9 +15,9 @@ from hipwright.families.shared.entry import FamilyEntry
 from hipwright.fusion.definition import STOCK_FUSIONS, Fusion
 from hipwright.recipe.base import DtypeNames, Lowered, Model, Options, TargetWords
 from hipwright.recipe.source import SourceEntry
+from hipwright.target_list import parse_targets
 
 FORMAT = 1
-_TAGS = {"gemm": "gemm", "streamk": "gemm", "grouped_gemm": "grouped_gemm", "conv": "conv"}
 
 
 def _fields(entry: Any) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def _family_of(entry: Any) -> str | None:
 
 def _tag_of(entry: Any) -> str | None:
     if family := _family_of(entry):
-        return _TAGS.get(family)
+        return FAMILY_NAMED.get(family)
     return "source" if _fields(entry).keys() & {"source", "name"} else None
 
 
@@ -81,8 +82,6 @@ class CompileSettings(Model):
     @field_validator("targets")
     @classmethod
     def _check_targets(cls, by_target: dict[str, list[str]]) -> dict[str, list[str]]:
-        from hipwright.target_list import parse_targets
-
         try:
             parse_targets(by_target)
         except Error as error:
@@ -160,7 +159,8 @@ class Recipe(Model):
             if _tag_of(entry) is None:
                 family = _family_of(entry)
                 problem = f"the unknown family '{family}'" if family else "no 'family' or 'source'"
-                raise ValueError(f"Entry {number} has {problem}. {suggestion(family or '', _TAGS)}")
+                hint = suggestion(family or "", FAMILY_NAMED)
+                raise ValueError(f"Entry {number} has {problem}. {hint}")
         return entries
 
     @model_validator(mode="after")
