@@ -167,6 +167,14 @@ def test_variants_are_the_keywords_that_choose_a_kernel(acme):
     assert len({repr(acme.kernel("rmsnorm", **variant)) for variant in variants}) == len(variants)
 
 
+def test_a_numpy_scalar_with_dlpack_is_still_a_number(acme):
+    class Scalar(np.int64):
+        def __dlpack__(self, **keywords):
+            return np.array(self).__dlpack__(**keywords)
+
+    assert echo(acme, byte=Scalar(9))[3] == 9
+
+
 def test_a_package_that_is_not_installed():
     with pytest.raises(hw.NoKernelError, match="No kernels of nobody are installed"):
         hw.load("nobody")

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from hipwright.errors import ArgumentError, NoKernelError
-from hipwright.loading.parameters import Array, array_of, check_pointer, is_array, packed_value
+from hipwright.loading.parameters import Array, array_of, check_pointer, packed_value
 from hipwright.loading.staging import staged
-from hipwright.runtime.arrays import HOST, KINDS
+from hipwright.runtime.arrays import HOST, KINDS, is_array
 from hipwright.runtime.call import stream_number
 from hipwright.runtime.device import Device, Dim3, Geometry
 from hipwright.runtime.devices import as_device, devices_for_host_arrays

@@ -14,7 +14,7 @@ import numpy as np
 
 from hipwright.dtypes import DTYPES
 from hipwright.errors import ArgumentError, DtypeError
-from hipwright.runtime.arrays import KINDS, RawArray
+from hipwright.runtime.arrays import KINDS
 from hipwright.runtime.structs import Address
 from hipwright.runtime.view import View, dense_strides
 
@@ -35,10 +35,6 @@ class Array(NamedTuple):
     dtype: str
     place: str
     writable: bool
-
-
-def is_array(argument: object) -> bool:
-    return isinstance(argument, RawArray) or hasattr(argument, "__dlpack__")
 
 
 def array_of(

@@ -145,3 +145,9 @@ class _Kinds(dict[type, Kind]):
 
 
 KINDS = _Kinds()
+
+
+def is_array(value: object) -> bool:
+    """NumPy's scalars are numbers, though its newer releases give them DLPack."""
+    has_dlpack = hasattr(value, "__dlpack__") and not isinstance(value, np.generic)
+    return has_dlpack or isinstance(value, RawArray)
