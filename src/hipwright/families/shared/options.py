@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 from hipwright.errors import ArgumentError, suggestion
 from hipwright.fusion.definition import Fusion
-from hipwright.runtime.arrays import is_array
 
 PartitionName = Literal["auto", "data-parallel", "split-k", "stream-k"]
 ReductionName = Literal["auto", "linear", "tree", "second-pass", "atomic"]
@@ -97,7 +96,9 @@ def add_value(name: str, value: Any, arrays: dict[str, Any], scalars: dict[str, 
             )
         for group, item in enumerate(value):
             add_value(f"{name}[{group}]", item, arrays, scalars)
-    elif isinstance(value, float | int) or (not is_array(value) and hasattr(value, "__float__")):
+    elif isinstance(value, float | Real) or (
+        not hasattr(value, "__dlpack__") and hasattr(value, "__float__")
+    ):
         scalars[name] = float(value)
     elif value is not None:
         arrays[name] = value
