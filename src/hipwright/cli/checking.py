@@ -31,6 +31,10 @@ class SuiteName(StrEnum):
     extended = "extended"
 
 
+def gflop_limit(device: "Device") -> float:
+    return SIMULATOR_GFLOP if device.simulated else math.inf
+
+
 def chosen_cells(device: "Device", families: list[str], dtypes: str | None) -> list["Cell"]:
     """A cell that is asked for by name and not installed is an error."""
     from hipwright.runtime.library import library_of
@@ -121,7 +125,7 @@ def check(
     counts: Counter[str] = Counter()
     source = ["--problems", str(problems)] if problems else ["--suite", suite.value]
     for place in devices:
-        limit = max_gflop or (SIMULATOR_GFLOP if place.simulated else math.inf)
+        limit = max_gflop or gflop_limit(place)
         replay = ["--device", place.name, *source, "--seed", str(seed), "--max-gflop", f"{limit}"]
         for cell in chosen_cells(place, families, dtypes):
             has_fp8 = bool(place.target_id.target.fp8)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hipwright.cli.checking import SIMULATOR_GFLOP, DeviceName, Problems, chosen_cells
+from hipwright.cli.checking import DeviceName, Problems, chosen_cells, gflop_limit
 from hipwright.cli.output import print_table
 from hipwright.errors import ArgumentError
 
@@ -140,7 +140,7 @@ def profile(
     measurements: list[Measurement] = []
     for cell in chosen_cells(place, [cases[0].problem.family], dtypes):
         for case in cases:
-            if place.simulated and case.problem.flops > SIMULATOR_GFLOP * 1e9:
+            if case.problem.flops > gflop_limit(place) * 1e9:
                 print(f"left out, as too large for a simulator: {case}", file=sys.stderr)
             else:
                 measurements += profile_case(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hipwright.cli.checking import SIMULATOR_GFLOP, DeviceName, chosen_cells
+from hipwright.cli.checking import DeviceName, chosen_cells, gflop_limit
 from hipwright.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def tune(
     failed = False
     for number, job in enumerate(jobs, 1):
         print(f"[{number}/{len(jobs)}] {job.cell} {job.problem}", flush=True)
-        if place.simulated and job.problem.flops > SIMULATOR_GFLOP * 1e9:
+        if job.problem.flops > gflop_limit(place) * 1e9:
             print("  left out, as too large for a simulator")
             continue
         tuner = Tuner(place, job)
