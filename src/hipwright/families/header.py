@@ -1,6 +1,7 @@
 """Writes arguments.h, the C++ side of the built-in kernels' argument structs."""
 
-from hipwright.families.conv.arguments import ConvArguments, DirectConvArguments, HaloConvArguments
+from hipwright.families.conv.arguments import ConvArguments
+from hipwright.families.conv.narrow_arguments import DirectConvArguments, HaloConvArguments
 from hipwright.families.grouped_gemm.arguments import GroupedArguments, Span, SpansArguments
 from hipwright.families.shared.arguments import ENUMS, GemmArguments, MapArguments, PackArguments
 from hipwright.runtime.structs import declare

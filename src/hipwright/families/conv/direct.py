@@ -1,6 +1,6 @@
 """Direct convolution: the kernel's fixed shape, which problems it takes, and its launch."""
 
-from hipwright.families.conv.arguments import DirectConvArguments
+from hipwright.families.conv.narrow_arguments import DirectConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups
 from hipwright.families.shared.arguments import Divisor
 from hipwright.families.shared.cost import beside, memory_rate, occupancy, packing_cycles, traffic

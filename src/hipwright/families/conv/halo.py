@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hipwright.families.conv.arguments import HaloConvArguments
+from hipwright.families.conv.narrow_arguments import HaloConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups, padded_channels
 from hipwright.families.conv.window import Sweep
 from hipwright.families.shared.arguments import Divisor, Matrix, Problem

@@ -7,17 +7,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hipwright.dtypes import KIND_SIZES
 from hipwright.errors import RecipeError
-from hipwright.families.conv import direct, halo
+from hipwright.families.conv.narrow import MERGING, narrow_instance
 from hipwright.families.shared.algorithm import CHUNK_BYTES, Algorithm, Choice, Operands
-from hipwright.families.shared.entry import FamilyEntry, built_in, product_defines
+from hipwright.families.shared.entry import FamilyEntry
 from hipwright.recipe.base import DtypeNames, Instance, Lowered, Model
 from hipwright.target_list import split_list
 from hipwright.targets import TargetId
 
 Layout = Literal["channels_last", "channels_first", "group_major"]
 Specialization = Literal["default", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"]
-# Those that are not an implicit GEMM, and the numbers of groups that each can merge.
-_MERGING = {"halo": (1, 2, 4, 8), "direct": (1, 2, 4, 8), "depthwise_3x3": (8,)}
 
 # Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
 # that are not 16 bits wide, which get the default specialization alone.
@@ -71,11 +69,11 @@ class ConvAlgorithm(Algorithm):
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         tiled = [key for key in (*Algorithm.model_fields, "vector_bytes") if getattr(self, key)]
-        if (self.merge_groups or self.specialization in _MERGING) and tiled:
+        if (self.merge_groups or self.specialization in MERGING) and tiled:
             raise ValueError(
                 f"A kernel for narrow groups has no '{tiled[0]}'. Remove it, or use implicit GEMM."
             )
-        if self.merge_groups and self.specialization not in (None, *_MERGING):
+        if self.merge_groups and self.specialization not in (None, *MERGING):
             raise ValueError("Only halo and direct kernels merge groups. Remove merge_groups.")
         if self.specialization == "depthwise_3x3" and self.merge_groups not in (None, 8):
             raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
@@ -96,7 +94,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
 
     @property
     def _only_merging(self) -> bool:
-        return bool(self.merge_groups) or self.specialization in _MERGING
+        return bool(self.merge_groups) or self.specialization in MERGING
 
     def why_not(self, target: TargetId, kind: str) -> str | None:
         if self._only_merging and KIND_SIZES[kind] != 2:
@@ -111,7 +109,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
             for specialization in [self.specialization] if self.specialization else everything:
                 yield from self._implicit(target, kind, specialization)
         if self._only_merging or (wide and not pinned):
-            for specialization, counts in _MERGING.items():
+            for specialization, counts in MERGING.items():
                 for merged in counts:
                     if self.specialization in (None, specialization) and self.merge_groups in (
                         None,
@@ -162,29 +160,6 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
 
     def _merging(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
         name, traits = self._signature(specialization)
-        if specialization == "halo":
-            source, threads = "halo_conv", halo.THREADS
-            tile = (halo.tile_m(target.target), halo.TILE_N, 16)
-            defines = product_defines(
-                target, (kind, kind), Operands(kind, 2), tile, (halo.WAVE_ROWS, halo.TILE_N)
-            )
-            defines["HW_WORKGROUPS_PER_CU"] = 2
-        else:
-            source, threads = "direct_conv", direct.THREADS
-            defines = {
-                "HW_A_TYPE": kind,
-                "HW_RUN": direct.RUN,
-                "HW_WORKGROUPS_PER_CU": 4,
-                "HW_FILTER_3X3": int(specialization == "depthwise_3x3"),
-            }
-        return built_in(
-            source,
-            "conv",
-            target,
-            kind,
-            "-".join(filter(None, (name, f"g{merged}", self.options_digest))),
-            threads,
-            0,
-            defines | {"HW_MERGED_GROUPS": merged},
-            {"b_dtype": kind, **traits, "merge_groups": merged, **self.own_options},
+        return narrow_instance(
+            target, kind, merged, name, self.options_digest, traits | self.own_options
         )

@@ -12,11 +12,13 @@ from pydantic import Field
 from hipwright import dtypes, targets
 from hipwright.errors import RecipeError
 from hipwright.families.header import ARGUMENTS
-from hipwright.families.shared.algorithm import Algorithm, Choice, Operands, Tiling, resolve
+from hipwright.families.shared.algorithm import Algorithm, Choice, Operands, Tiling
+from hipwright.families.shared.amd_tiling import amd_tiling
 from hipwright.families.shared.helpers import HELPER_THREADS
+from hipwright.families.shared.hopper_tiling import hopper_tiling
 from hipwright.recipe.base import Entry, Instance
 from hipwright.runtime.structs import fingerprint
-from hipwright.targets import TargetId
+from hipwright.targets import Target, TargetId
 
 
 @cache
@@ -68,6 +70,22 @@ def built_in(
 def helper(name: str, target: TargetId) -> Instance:
     lds_bytes = HELPER_THREADS * {"pack": 0, "spans": 4, "map": 32}[name]
     return built_in(name, name, target, None, "", HELPER_THREADS, lds_bytes, {}, {})
+
+
+def resolve(pins: dict[str, Any], target: Target, operands: Operands) -> Tiling:
+    """Fill in an algorithm that has at least its tile, or refuse it in a sentence."""
+    m, n, *k = pins["tile"]
+    hopper = target.matrix == "wgmma"
+    double = pins.get("pipeline") == "compute"
+    default_k_bytes = 128 if hopper or (target.wave_size == 64 and not double) else 64
+    tile = (m, n, k[0] if k else default_k_bytes // operands.element_size)
+    tiling, faults = (hopper_tiling if hopper else amd_tiling)(tile, pins, target, operands)
+    if fault := next(faults, None):
+        raise RecipeError(
+            f"The {'x'.join(map(str, tile))} {operands.kind} tile does not fit "
+            f"{target.name}: {fault}."
+        )
+    return tiling
 
 
 def product_defines(
