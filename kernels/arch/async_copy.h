@@ -65,7 +65,7 @@ DEVICE void publish_lds() { asm volatile("fence.proxy.async.shared::cta;" ::: "m
 
 // A map in global memory may lie where another lay, which the copy engine still has cached.
 DEVICE void refresh(const TensorMap& map) {
-  asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");
+  asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(&map) : "memory");
 }
 
 DEVICE void prefetch(const TensorMap& map) {

@@ -4,6 +4,7 @@
 // comes back as runs of neighbouring columns. The loop over slabs stays rolled: this is most of a
 // kernel's code, and it is there once.
 #pragma once
+#include "epilogue/chain.h"
 #include "epilogue/partials.h"
 #include "epilogue/plain.h"
 #include "epilogue/program.h"
@@ -50,24 +51,20 @@ struct Epilogue {
     if (reduction.in_second_pass) work.batch = work.batch * work.contributors + work.rank;
     const bool apart = reduction.in_second_pass || program.adds_atomically;
     Partials<Tile> partials(reduction, work, tile.wave, opaque(thread_id()) % u32(kWave));
-    if (apart || partials.reduce(tile)) store(tile, work);
+    if (!apart && !partials.reduce(tile)) return;
+    if constexpr (kUnrollsPlainOutput && kInput != Type::int8) {
+      if (work.problem->chain.taken && !work.zeroed) return store_chained(tile, work);
+    }
+    store(tile, work);
   }
 
   template <class Tile>
   DEVICE void store(const Tile& tile, const Work& work) const {
-    const int row = work.row + tile.row, col = work.col + tile.col, n = work.problem->n;
     const u32 lane = opaque(thread_id()) % u32(kWave);
-
-    const auto slab_at = [&](u32 index) {
-      const int r = row + index / Tile::kSlabsPerRow * Tile::kSlabRowStep;
-      const int c = col + index % Tile::kSlabsPerRow * Tile::kSlabCols;
-      const int staging = Tile::kStagingStart + tile.wave_in_workgroup() * Slab<Tile>::kBytes;
-      return Slab<Tile>{staging, lane, r, c, work.rows_end - r, n - c};
-    };
+    const auto slab_at = [&](u32 index) { return slab_of(tile, work, lane, index); };
     if constexpr (kUnrollsPlainOutput && kInput != Type::int8) {
       if (const Tensor out = work.problem->tensors[0]; out.plain) {
-        const float factor =
-            work.zeroed ? 0 : plain_factor(program, work.problem->tensors, work.batch);
+        const float factor = work.zeroed ? 0 : common_factor(program, program.length, work);
         UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
           const Slab<Tile> slab = slab_at(s);
           const Address corner = address_of(out, work.batch, {0, u32(slab.row)}, slab.col);
@@ -89,6 +86,35 @@ struct Epilogue {
   }
 
  private:
+  template <class Tile>
+  DEVICE static Slab<Tile> slab_of(const Tile& tile, const Work& work, u32 lane, u32 index) {
+    const int row = work.row + tile.row + index / Tile::kSlabsPerRow * Tile::kSlabRowStep;
+    const int before = index % Tile::kSlabsPerRow * Tile::kSlabCols,
+              col = work.col + tile.col + before, cols = work.problem->n - col;
+    const int staging = Tile::kStagingStart + tile.wave_in_workgroup() * Slab<Tile>::kBytes;
+    return {staging,
+            lane,
+            row,
+            col,
+            work.rows_end - row,
+            kWaveN % Tile::kSlabCols ? min(cols, kWaveN - before) : cols};
+  }
+
+  template <class Tile>
+  DEVICE void store_chained(const Tile& tile, const Work& work) const {
+    const u32 lane = opaque(thread_id()) % u32(kWave);
+    Slab<Tile> slab = slab_of(tile, work, lane, 0);
+    slab.fill(tile, 0);
+    ChainedOutput<Tile> output(work, common_factor(program, work.problem->chain.scalings, work),
+                               slab);
+    ROLLED for (int s = 1;; ++s) {
+      const Slab<Tile> next = slab_of(tile, work, lane, min(s, Tile::kSlabs - 1));
+      output.write(slab, next);
+      if (s == Tile::kSlabs) break;
+      (slab = next).fill(tile, s);
+    }
+  }
+
   template <class Tile>
   DEVICE void write(const Slab<Tile>& slab, const Work& work) const {
     constexpr int kVectors = Slab<Tile>::kVectors;

@@ -4,6 +4,20 @@
 // Sums are rounded where they are, and go through LDS at half the size; fp32 skips LDS altogether.
 #pragma once
 #include "epilogue/slab.h"
+#include "partitioners/work.h"
+
+// What a program's first steps multiply every sum by: numbers, some of them fp32 in memory.
+DEVICE float common_factor(const Program& program, int steps, const Work& work) {
+  float factor = 1;
+  ROLLED for (int s = 0; s < steps; ++s) {
+    const Step step = program.steps[s];
+    const Tensor& tensor = work.problem->tensors[step.position];
+    factor *= step.factor;
+    if (Source(step.source) == Source::tensor && !(tensor.row_stride | tensor.col_stride))
+      factor *= load<float>(address_of(tensor, work.batch, {}, 0));
+  }
+  return factor;
+}
 
 template <Type Out, class Tile>
 DEVICE void stage_rounded(const Tile& tile, const Slab<Tile>& slab, int index, float factor,

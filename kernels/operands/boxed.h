@@ -19,6 +19,7 @@ class Boxed {
         own_rows_(rows_from(own_)),
         map_(panel.maps[own_rows_ != kOwnRows]) {
     if (listed && own_rows_) refresh(map_);
+    if (own_rows_) prefetch(map_);
   }
 
   // That arrive in this workgroup's LDS for each tile.

@@ -5,7 +5,9 @@
 class Groups {
  public:
   DEVICE explicit Groups(const GroupedArguments& arguments)
-      : arguments_(arguments), next_worker_(cluster_id()) {}
+      : arguments_(arguments), next_worker_(cluster_id()) {
+    await_previous_kernel();  // which may be writing the spans
+  }
 
   DEVICE bool next(Work& work) {
     const Span* spans = constant_table<Span>(arguments_.spans);

@@ -47,6 +47,7 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
     const Boxed<kTileN, kBAlongK, kCluster> b(panel_of_b(work), work.listed);
     int bytes = b.bytes();
     if constexpr (kBoxed) bytes += a.bytes();
+    await_previous_kernel();
     ROLLED for (int tile = work.begin; tile < work.end; ++tile, ring.advance()) {
       ring.emptied().await(ring.phase ^ 1);
       if (leads && elected()) {
@@ -76,6 +77,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
   for (Work work; partitioner.next(work);) {
     WarpgroupTile tile(wave);
     epilogue.prepare(tile, work);
+    await_previous_kernel();
     PhaseBarrier previous{};
     ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
       ring.filled().await(ring.phase);
@@ -103,7 +105,6 @@ DEVICE void run(Partitioner partitioner, OperandA operand_a, const Epilogue& epi
     publish_barriers();
   }
   cluster_barrier();
-  await_previous_kernel();
 
   if (const int wave = wave_id(); wave >= kConsumerWaves) {
     release_registers<HW_PRODUCER_REGISTERS>();

@@ -15,8 +15,9 @@ class WarpgroupTile {
 
  public:
   static constexpr int kWaves = kConsumerWaves * kCluster;
-  static constexpr int kSlabCols = kWaveN % 64 ? 32 : 64;
-  static constexpr int kSlabsPerRow = kWaveN / kSlabCols, kSlabs = kBlocks * kSlabsPerRow;
+  static constexpr int kSlabCols = kWaveN > 32 ? 64 : 32;  // the last of a row may have fewer
+  static constexpr int kSlabsPerRow = (kWaveN + kSlabCols - 1) / kSlabCols,
+                       kSlabs = kBlocks * kSlabsPerRow;
   static constexpr int kSlabRowStep = wgmma::kRows;
   static constexpr int kChunks = kBlocks * wgmma::kSums / 4;
   static constexpr int kPartialsInFlight =
@@ -77,8 +78,9 @@ class WarpgroupTile {
   template <class Put>
   DEVICE void unload(int slab, u32 lane, Put put) const {
     with_constant<0, kSlabs>(slab, [&]<int S>() {
-      const float* sums = sums_[S / kSlabsPerRow] + S % kSlabsPerRow * kSlabCols / 2;
-      UNROLL for (int pair = 0; pair < kSlabCols / 4; ++pair) {
+      constexpr int kBefore = S % kSlabsPerRow * kSlabCols;
+      const float* sums = sums_[S / kSlabsPerRow] + kBefore / 2;
+      UNROLL for (int pair = 0; pair < min(kSlabCols, kWaveN - kBefore) / 4; ++pair) {
         put(lane / 4 + pair % 2 * 8, pair / 2 * 8 + lane % 4 * 2,
             Vec<float, 2>{sums[2 * pair], sums[2 * pair + 1]});
       }

@@ -157,7 +157,7 @@ def _multiply(
     launch_tiled(
         packer,
         solution,
-        problem_of(packer, sides(solution.kernel), a, b, []),
+        problem_of(packer, sides(solution.kernel), a, b),
         formula,
         matrices,
         options,

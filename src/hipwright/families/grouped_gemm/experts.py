@@ -106,8 +106,8 @@ def plan_experts(
     sizes = {"tokens": tokens, "experts": experts, "n": n, "k": k, "layout": layout}
     name = signature("experts", formulas, a, b, shaped, **sizes) if multiplies else ""
     solution = choose(schedule, kernels, [pair] * multiplies, typical, likely_tiles, options, name)
-    problem = problem_of(
-        packer, sides_of(schedule, solution.kernel), *pair, formula.tensors(schedule, shaped)
+    problem = formula.ending(
+        schedule, problem_of(packer, sides_of(schedule, solution.kernel), *pair), shaped
     )
     packer.flush()
 

@@ -146,7 +146,7 @@ def plan_list(
     order = sorted(range(len(groups)), key=lambda i: -sizes[i][2])
     sides, counts = sides_of(schedule, solution.kernel), tiles(*solution.kernel.traits["tile"][:2])
     problems = [
-        problem_of(packer, sides, *groups[i][:2], formula.tensors(schedule, groups[i].tensors))
+        formula.ending(schedule, problem_of(packer, sides, *groups[i][:2]), groups[i].tensors)
         for i in order
     ]
     packer.flush()

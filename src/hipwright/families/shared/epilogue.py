@@ -6,7 +6,16 @@ from typing import NamedTuple
 from hipwright import dtypes
 from hipwright.dtypes import BF16, FP32, INT8, INT32, INT64, Dtype
 from hipwright.errors import ArgumentError, DtypeError, NoKernelError, suggestion
-from hipwright.families.shared.arguments import Divisor, MapArguments, Program, Tensor, Type
+from hipwright.families.shared.arguments import (
+    Chain,
+    Divisor,
+    MapArguments,
+    Problem,
+    Program,
+    Tensor,
+    Type,
+)
+from hipwright.families.shared.chain import chain_of
 from hipwright.families.shared.helpers import HELPER_THREADS, ceil_div, check_extent, helper_kernel
 from hipwright.families.shared.options import OPERAND, Options
 from hipwright.families.shared.packing import Packer
@@ -36,10 +45,23 @@ class Formula(NamedTuple):
         by_numbers = not any(
             t.image_stride or t.row_stride or t.col_stride or t.type != Type.fp32 for t in others
         )
-        rows = views["out"].merged(1, len(views["out"].shape) - 2, 1)
+        rows = _as_matrices(views["out"])
         if rows and only_scales and by_numbers and not self.atomic and _in_plain_rows(out, rows):
             out = out._replace(plain=True, row_stride=rows.byte_strides[1])
         return [out._replace(vectors=out.vectors and not self.atomic), *others]
+
+    def chain(self, views: Mapping[str, View], tensors: Sequence[Tensor]) -> Chain | None:
+        """`tensors` are what `tensors` made of the views."""
+        for name, tensor in zip(("out", *self.arrays), tensors, strict=True):
+            rows = _as_matrices(views[name])
+            if not rows or rows.byte_strides[1] != tensor.row_stride or rows.shape[2] % VECTOR:
+                return None
+        return chain_of(self.steps, tensors)
+
+    def ending(self, schedule: Schedule, problem: Problem, views: Mapping[str, View]) -> Problem:
+        """The problem with its output and operands."""
+        tensors = self.tensors(schedule, views)
+        return problem._replace(tensors=tensors, chain=self.chain(views, tensors))
 
     def program(self, tensors: Sequence[Tensor]) -> Program:
         streamed = (i for i, t in enumerate(tensors) if i and t.vectors and t.row_stride)
@@ -151,6 +173,10 @@ class Formulas:
             return self.of_output()
         launch_map(packer, self.of_output(product=False), views)
         return self.of_output(addend=False)._replace(atomic=True)
+
+
+def _as_matrices(view: View) -> View | None:
+    return view.merged(1, len(view.shape) - 2, 1)
 
 
 def _in_plain_rows(out: Tensor, rows: View) -> bool:

@@ -18,7 +18,7 @@ def hopper_tiling(
     wave_m, wave_n = pins.get("wave_tile") or (max(rows // 2, 64), n)
     consumers = max(rows // wave_m, 1)
     stage_bytes = (rows + n) * k * operands.element_size + 16
-    slab_cols = 32 if n % 64 else 64
+    slab_cols = 64 if n > 32 else 32
     staging = consumers * WARPGROUP * STAGING_BYTES * slab_cols // 16
     stages = pins.get("stages") or max(min((target.lds_bytes - staging) // stage_bytes, 16), 2)
     lds_bytes = stages * stage_bytes + staging
@@ -39,8 +39,8 @@ def hopper_tiling(
             yield "Hopper's only pipeline is specialized, which is intrawave"
         if k * operands.element_size != 128:
             yield f"K must be {128 // operands.element_size}"
-        if n % 32 or n > 256 or (not operands.b_along_k and n // cluster % 64):
-            yield "N must be a multiple of 32 up to 256, and of 64 a workgroup if B is row-major"
+        if n % 16 or n > 256 or (not operands.b_along_k and n // cluster % 64):
+            yield "N must be a multiple of 16 up to 256, and of 64 a workgroup if B is row-major"
         if wave_n != n or wave_m % 64 or m != consumers * wave_m * cluster or consumers > 2:
             yield (
                 "a workgroup's rows must be one or two wave tiles, each a multiple of "

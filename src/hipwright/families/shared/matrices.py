@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hipwright.families.shared.arguments import Matrix, Problem, Tensor
+from hipwright.families.shared.arguments import Matrix, Problem
 from hipwright.families.shared.packing import Packer
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
@@ -90,11 +90,10 @@ class Side(NamedTuple):
         return matrix._replace(edge_rows=heights[1]), maps
 
 
-def problem_of(
-    packer: Packer, sides: tuple[Side, Side], a: View, b: View, tensors: list[Tensor]
-) -> Problem:
+def problem_of(packer: Packer, sides: tuple[Side, Side], a: View, b: View) -> Problem:
+    """Its formula has yet to give it an ending."""
     (a_matrix, a_maps), (b_matrix, b_maps) = (
         sides[0].present(packer, a),
         sides[1].present(packer, b),
     )
-    return Problem(a_maps, b_maps, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], tensors)
+    return Problem(a_maps, b_maps, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], [])

@@ -50,10 +50,8 @@ def launch_tiled(
     )
 
     def launch(own: Formula, own_views: Mapping[str, View], how: Reduction) -> None:
-        tensors = own.tensors(schedule, own_views)
-        arguments = GemmArguments(
-            problem._replace(tensors=tensors), order, partition.shares(), how, own.program(tensors)
-        )
+        whole = own.ending(schedule, problem, own_views)
+        arguments = GemmArguments(whole, order, partition.shares(), how, own.program(whole.tensors))
         packer.flush()
         schedule.launch(
             kernel, partition.grid(resident, is_persistent(schedule, options)), extend(arguments)
