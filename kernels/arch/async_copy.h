@@ -90,6 +90,10 @@ DEVICE void copy_box(int to, const TensorMap& map, int inner, int outer, int bat
 #undef COPY_BOX
 }
 
+// Two warpgroups hand one turn back and forth.
+DEVICE void await_turn(int team) { asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory"); }
+DEVICE void give_turn(int team) { asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory"); }
+
 // With 0, a warpgroup keeps the registers that it was launched with.
 template <int Registers>
 DEVICE void release_registers() {

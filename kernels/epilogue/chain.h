@@ -1,121 +1,153 @@
 // The commonest programs as one fixed chain of optional stages, for Hopper.
 //
-// Two warps to a scheduler cannot hide the loads of a program's steps. Here each operand is loaded
-// a slab ahead, into the registers that the slab before has just finished with.
+// One or two warps to a scheduler hide neither the loads of a program's steps nor its misses in the
+// instruction cache. So this works on the sums where they are, in one short loop over the slabs,
+// and asks for each operand a slab or two ahead.
 #pragma once
 #include "epilogue/functions.h"
-#include "epilogue/slab.h"
+#include "epilogue/narrow_slabs.h"
 #include "partitioners/work.h"
 
 template <class Tile>
 class ChainedOutput {
-  static constexpr int kVectors = Slab<Tile>::kVectors;
+  static constexpr int kPairs = Tile::kSlabCols / 4;
+  using Pair = Vec<float, 2>;
 
  public:
-  DEVICE ChainedOutput(const Work& work, float factor, const Slab<Tile>& first)
-      : work_(work), chain_(work.problem->chain), factor_(factor) {
-    load_vectors(first);
-    load_matrix(first);
+  DEVICE ChainedOutput(const Tile& tile, const Work& work)
+      : problem_(*work.problem),
+ batch_(work.batch), col_(work.col), staging_(Tile::kStagingStart + tile.wave_in_workgroup() * Slab<Tile>::kBytes),
+        chain_(work.problem->chain),
+        lane_(opaque(thread_id()) % u32(kWave)),
+        row_(work.row + tile.row),
+        rows_(work.rows_end - row_),
+        cols_(min(work.problem->n - work.col, kWaveN)) {}
+
+  // Before the K loop.
+  DEVICE void prepare() const {
+    if (!chain_.matrix) return;
+    const Rows16 matrix = rows_of(chain_.matrix);
+    ROLLED for (int s = 0; s < 2; ++s) slab(s).fetch(matrix);
   }
 
-  DEVICE void write(const Slab<Tile>& slab, const Slab<Tile>& next) {
-    values_ = slab.read();
-    scale_and_bias();
-    load_vectors(next);
-    if (chain_.matrix && chain_.matrix_comes_first) apply_matrix(next);
-    activate();
-    if (chain_.matrix && !chain_.matrix_comes_first) apply_matrix(next);
-    with_type(out_, [&](Type type) {
-      UNROLL for (int v = 0; v < kVectors; ++v) {
-        store_if(slab.lane_row(v) < slab.rows && slab.lane_col() < slab.cols,
-                 address(out_, slab, v), bits_as<Chunk>(round_to_16_bits(values_.vector[v], type)));
-      }
-    });
+  DEVICE void write(const Tile& tile, float factor) {
+    const Tensor& out = tensor(0);
+    const Rows16 to = rows_of(0), matrix = rows_of(chain_.matrix);
+    const Type out_type = Type(out.type), matrix_type = Type(tensor(chain_.matrix).type);
+    const bool in_vectors = out.vectors && cols_ % kVector == 0;
+    Vector row_scales = vector(chain_.row_scales, true), col_scales = vector(chain_.col_scales),
+           bias = vector(chain_.bias);
+    const auto load_vectors = [&](int s) {
+      if (!(chain_.row_scales | chain_.col_scales | chain_.bias)) return;
+      const Slab<Tile> at = slab(s).slab;
+      row_scales.start(at.row + lane_ / 4, 8, rows_);
+      col_scales.start(at.col + 2 * lane_, 1, cols_);
+      bias.start(at.col + 2 * lane_, 1, cols_);
+    };
+
+    load_vectors(0);
+    ROLLED for (int s = 0; s < Tile::kSlabs; ++s) {
+      const NarrowSlab<Tile> here = slab(s);
+      const Pair scales = chain_.row_scales ? factor * row_scales.values() : factor;
+      UNROLL for (Pair& pair : pairs_) pair = 0;
+      tile.each_pair(s, [&](int p, Pair sums) { pairs_[p] = sums * scales[p % 2]; });
+      if (chain_.col_scales) by_column(col_scales.values(), [](Pair x, Pair y) { return x * y; });
+      if (chain_.bias)
+        by_column(chain_.bias_factor * bias.values(), [](Pair x, Pair y) { return x + y; });
+      load_vectors(s + 1);
+      if (chain_.matrix && chain_.matrix_comes_first) apply_matrix(here, matrix_type);
+      if (chain_.activation | chain_.has_floor | chain_.has_ceiling) activate();
+      if (chain_.matrix && !chain_.matrix_comes_first) apply_matrix(here, matrix_type);
+
+      if (out_type == Type::fp32)
+        store_floats(here.slab, to);
+      else
+        store_rounded(here, to, out_type, in_vectors);
+      wave_barrier();
+      if (chain_.matrix) slab(s + 2).fetch(matrix);
+    }
   }
 
  private:
-  struct Operand {
-    Address start;
-    u32 row_stride;
+  // One value for each row or column. A lane loads two of them, and past the edge takes the last.
+  struct Vector {
+    Address first;
+    u32 stride;
     Type type;
+    int bytes;
+    u32 raw[2] = {};
+
+    DEVICE void start(int index, int apart, int count) {
+      UNROLL for (int i = 0; i < 2; ++i)
+          start_load(raw[i], first + u64(u32(min(index + i * apart, count - 1))) * stride, bytes);
+    }
+
+    DEVICE Pair values() const {
+      return bytes == 4 ? Pair{bits_as<float>(raw[0]), bits_as<float>(raw[1])} : widened(halves_of(raw[0], raw[1], false), type);
+    }
   };
 
-  DEVICE Operand operand(int position) const {
-    const Tensor& tensor = work_.problem->tensors[position];
-    return {address_of(tensor, work_.batch, {}, 0), u32(tensor.row_stride), Type(tensor.type)};
+  DEVICE static Pair widened(u32 pair, Type type) {
+    return widen(bits_as<Vec<u16, kVector>>(Chunk(pair)), type).s01;
   }
 
-  // Lanes past an edge take the last row or vector, and store nothing.
-  DEVICE u32 row(const Slab<Tile>& slab, int v) const {
-    return min(slab.row + slab.lane_row(v), work_.rows_end - 1);
-  }
-  DEVICE u64 col(const Slab<Tile>& slab) const {
-    return u32(min(slab.col + slab.lane_col(), work_.problem->n - kVector));
-  }
-  DEVICE Address address(const Operand& matrix, const Slab<Tile>& slab, int v) const {
-    return matrix.start + col(slab) * sizeof(u16) + u64(row(slab, v)) * matrix.row_stride;
+  DEVICE const Tensor& tensor(int position) const { return problem_.tensors[position]; }
+
+  DEVICE Rows16 rows_of(int position) const {
+    return {address_of(tensor(position), batch_, {0, u32(row_)}, col_),
+            u32(tensor(position).row_stride)};
   }
 
-  DEVICE static void with_type(const Operand& of, auto body) {
-    of.type == Type::fp16 ? body(Type::fp16) : body(Type::bf16);
+  DEVICE Vector vector(int position, bool by_row = false) const {
+    if (!position) return {};
+    const Tensor& from = tensor(position);
+    return {rows_of(position).corner, u32(by_row ? from.row_stride : from.col_stride),
+            Type(from.type), size_of(Type(from.type))};
+  }
+
+  // Slabs past the last have no rows.
+  DEVICE NarrowSlab<Tile> slab(u32 index) const {
+    const int row = index / Tile::kSlabsPerRow * Tile::kSlabRowStep,
+              col = index % Tile::kSlabsPerRow * Tile::kSlabCols;
+    const int staging = staging_ + index % 2 * Slab<Tile>::kBytes / 2;
+    return {{staging, lane_, row, col, index < Tile::kSlabs ? rows_ - row : 0, cols_ - col}};
   }
 
   DEVICE void each(auto function) {
-    UNROLL for (Floats& vector : values_.vector) {
-      UNROLL for (int i = 0; i < kVector; ++i) vector[i] = function(float(vector[i]));
+    UNROLL for (Pair& pair : pairs_) pair = {function(pair.x), function(pair.y)};
+  }
+
+  // Lane i has the values of the slab's columns 2i and 2i + 1.
+  DEVICE void by_column(Pair own, auto combine) {
+    UNROLL for (int p = 0; p < kPairs; p += 2) {
+      const auto from = [&](float value) {
+        return bits_as<float>(from_lane(bits_as<u32>(value), 2 * p + lane_ % 4));
+      };
+      const Pair values{from(own.x), from(own.y)};
+      pairs_[p] = combine(pairs_[p], values);
+      pairs_[p + 1] = combine(pairs_[p + 1], values);
     }
   }
 
-  DEVICE void load_vectors(const Slab<Tile>& slab) {
-    using Four = Vec<float, 4>;
-    const auto load_floats = [&](Floats& into, Address start) {
-      into.lo = load<Four>(start + col(slab) * sizeof(float));
-      into.hi = load<Four>(start + col(slab) * sizeof(float) + sizeof(Four));
-    };
-    if (chain_.row_scales) {
-      UNROLL for (int v = 0; v < kVectors; ++v) row_scale_[v] =
-          load<float>(row_scales_.start + u64(row(slab, v)) * row_scales_.row_stride);
-    }
-    if (chain_.col_scales) load_floats(col_scale_, col_scales_.start);
-    if (chain_.bias && biases_.type == Type::fp32)
-      load_floats(bias_, biases_.start);
-    else if (chain_.bias)
-      bias_.lo = load<Four>(biases_.start + col(slab) * sizeof(u16));
+  DEVICE static void with_16_bits(Type type, auto body) {
+    type == Type::fp16 ? body(Type::fp16) : body(Type::bf16);
   }
 
-  DEVICE void load_matrix(const Slab<Tile>& slab) {
-    UNROLL for (int v = 0; chain_.matrix && v < kVectors; ++v) {
-      elements_[v] = load<Vec<u16, kVector>>(address(matrix_, slab, v));
-    }
-  }
-
-  DEVICE void scale_and_bias() {
-    Floats bias = -0.f;
-    if (chain_.bias) {
-      bias = chain_.bias_factor * (biases_.type == Type::fp32
-                                       ? bias_
-                                       : widen(bits_as<Vec<u16, kVector>>(bias_.lo), biases_.type));
-    }
-    if (chain_.col_scales) {
-      UNROLL for (Floats& vector : values_.vector) vector *= col_scale_;
-    }
-    UNROLL for (int v = 0; v < kVectors; ++v) {
-      const float scale = chain_.row_scales ? factor_ * row_scale_[v] : factor_;
-      values_.vector[v] = values_.vector[v] * scale + bias;
-    }
-  }
-
-  DEVICE void apply_matrix(const Slab<Tile>& next) {
-    with_type(matrix_, [&](Type type) {
-      const auto combine = [&](auto how) {
-        UNROLL for (int v = 0; v < kVectors; ++v) how(values_.vector[v], widen(elements_[v], type));
+  DEVICE void apply_matrix(const NarrowSlab<Tile>& staged, Type stored) {
+    await_copy_batches<1>();
+    wave_barrier();
+    Chunk fragments[kPairs / 4];
+    UNROLL for (int f = 0; f < kPairs / 4; ++f) fragments[f] = staged.read(f);
+    with_16_bits(stored, [&](Type type) {
+      const auto apply = [&](auto combine) {
+        UNROLL for (int p = 0; p < kPairs; ++p) pairs_[p] =
+            combine(pairs_[p], widened(fragments[p / 4][p % 4], type));
       };
       if (chain_.matrix_multiplies)
-        combine([](Floats& x, Floats y) { x *= y; });
+        apply([](Pair x, Pair y) { return x * y; });
       else
-        combine([&](Floats& x, Floats y) { x += chain_.matrix_factor * y; });
+        apply([&](Pair x, Pair y) { return x + chain_.matrix_factor * y; });
     });
-    load_matrix(next);
   }
 
   DEVICE void activate() {
@@ -127,13 +159,36 @@ class ChainedOutput {
     if (chain_.has_ceiling) each([&](float x) { return minimum(x, chain_.ceiling); });
   }
 
-  const Work& work_;
+  DEVICE void store_floats(const Slab<Tile>& slab, Rows16 to) const {
+    UNROLL for (int p = 0; p < kPairs; ++p) {
+      const int r = lane_ / 4 + p % 2 * 8, c = lane_ % 4 * 2, further = p / 2 * 8;
+      store_if(r < slab.rows && c < slab.cols - further,
+               to.corner + u64(u32(slab.row + r)) * to.stride + u32(slab.col + c) * 4 + further * 4,
+               pairs_[p]);
+    }
+  }
+
+  DEVICE void store_rounded(const NarrowSlab<Tile>& staged, Rows16 to, Type stored,
+                            bool in_vectors) const {
+    with_16_bits(stored, [&](Type type) {
+      UNROLL for (int f = 0; f < kPairs / 4; ++f) {
+        Chunk fragment;
+        UNROLL for (int i = 0; i < 4; ++i) fragment[i] =
+            round_pair(pairs_[4 * f + i], type == Type::bf16);
+        staged.write(f, fragment);
+      }
+    });
+    wave_barrier();
+    if (in_vectors) [[likely]]
+      staged.store_vectors(to);
+    else
+      staged.store_elements(to);
+  }
+
+  const Problem& problem_;
+ const int batch_, col_, staging_;
   const Chain chain_;
-  const float factor_;
-  const Operand out_ = operand(0), matrix_ = operand(chain_.matrix), biases_ = operand(chain_.bias),
-                row_scales_ = operand(chain_.row_scales), col_scales_ = operand(chain_.col_scales);
-  Values<kVectors> values_;
-  Vec<u16, kVector> elements_[kVectors] = {};
-  Floats bias_ = 0, col_scale_ = 0;  // a 16-bit bias is kept as it was loaded
-  float row_scale_[kVectors] = {};
+  const u32 lane_;
+  const int row_, rows_, cols_;  // of this warp's part, and how many of them are inside the output
+  Pair pairs_[kPairs];           // even ones are in row lane / 4, and odd ones eight rows below
 };

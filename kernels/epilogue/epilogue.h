@@ -4,11 +4,20 @@
 // comes back as runs of neighbouring columns. The loop over slabs stays rolled: this is most of a
 // kernel's code, and it is there once.
 #pragma once
-#include "epilogue/chain.h"
 #include "epilogue/partials.h"
 #include "epilogue/plain.h"
 #include "epilogue/program.h"
 #include "epilogue/slab.h"
+#if HW_WARP_SPECIALIZED
+#include "epilogue/chain.h"
+#endif
+
+template <class Tile>
+class ChainedOutput;
+
+// Whether the tile's sums lie as the chain wants them.
+template <class Tile>
+constexpr bool kChains = kInput != Type::int8 && requires { Tile::kChained; };
 
 struct MatrixRows {
   DEVICE Row operator()(u32 row) const { return {0, row}; }
@@ -31,6 +40,11 @@ struct Epilogue {
   // Before the K loop: starts this wave's part of each output-shaped operand on its way to L2.
   template <class Tile>
   DEVICE void prepare(const Tile& tile, const Work& work) const {
+    if constexpr (kChains<Tile>) {
+      await_copies();  // of a tile whose output fell to another worker
+      wave_barrier();
+      if (work.problem->chain.taken) ChainedOutput<Tile>(tile, work).prepare();
+    }
     constexpr int kRows = Tile::kSlabs / Tile::kSlabsPerRow * 16, kLineBytes = 128;
     ROLLED for (u32 rest = program.streamed_tensors; rest; rest &= rest - 1) {
       const Tensor& tensor = work.problem->tensors[__builtin_ctz(rest)];
@@ -52,8 +66,11 @@ struct Epilogue {
     const bool apart = reduction.in_second_pass || program.adds_atomically;
     Partials<Tile> partials(reduction, work, tile.wave, opaque(thread_id()) % u32(kWave));
     if (!apart && !partials.reduce(tile)) return;
-    if constexpr (kUnrollsPlainOutput && kInput != Type::int8) {
-      if (work.problem->chain.taken && !work.zeroed) return store_chained(tile, work);
+    if constexpr (kChains<Tile>) {
+      if (const Chain& chain = work.problem->chain; chain.taken && !work.zeroed) [[likely]]
+        return ChainedOutput<Tile>(tile, work).write(tile, common_factor(program, chain.scalings, work));
+      await_copies();
+      wave_barrier();
     }
     store(tile, work);
   }
@@ -62,7 +79,7 @@ struct Epilogue {
   DEVICE void store(const Tile& tile, const Work& work) const {
     const u32 lane = opaque(thread_id()) % u32(kWave);
     const auto slab_at = [&](u32 index) { return slab_of(tile, work, lane, index); };
-    if constexpr (kUnrollsPlainOutput && kInput != Type::int8) {
+    if constexpr (kUnrollsPlainOutput && !kChains<Tile> && kInput != Type::int8) {
       if (const Tensor out = work.problem->tensors[0]; out.plain) {
         const float factor = work.zeroed ? 0 : common_factor(program, program.length, work);
         UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
@@ -100,20 +117,7 @@ struct Epilogue {
             kWaveN % Tile::kSlabCols ? min(cols, kWaveN - before) : cols};
   }
 
-  template <class Tile>
-  DEVICE void store_chained(const Tile& tile, const Work& work) const {
-    const u32 lane = opaque(thread_id()) % u32(kWave);
-    Slab<Tile> slab = slab_of(tile, work, lane, 0);
-    slab.fill(tile, 0);
-    ChainedOutput<Tile> output(work, common_factor(program, work.problem->chain.scalings, work),
-                               slab);
-    ROLLED for (int s = 1;; ++s) {
-      const Slab<Tile> next = slab_of(tile, work, lane, min(s, Tile::kSlabs - 1));
-      output.write(slab, next);
-      if (s == Tile::kSlabs) break;
-      (slab = next).fill(tile, s);
-    }
-  }
+  
 
   template <class Tile>
   DEVICE void write(const Slab<Tile>& slab, const Work& work) const {

@@ -30,6 +30,11 @@ struct Ring {
     stage = stage == kStages - 1 ? 0 : stage + 1;
   }
 
+  DEVICE void skip(u32 stages) {
+    phase ^= (stage + stages) / kStages % 2;
+    stage = (stage + stages) % kStages;
+  }
+
   DEVICE static PhaseBarrier barrier_at(int index) {
     const int first = WarpgroupTile::kStagingStart + kConsumerWaves * Slab<WarpgroupTile>::kBytes;
     return {lds_address(first + index * PhaseBarrier::kBytes)};
@@ -48,7 +53,12 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
     int bytes = b.bytes();
     if constexpr (kBoxed) bytes += a.bytes();
     await_previous_kernel();
-    ROLLED for (int tile = work.begin; tile < work.end; ++tile, ring.advance()) {
+    ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
+#ifdef HW_INTERLEAVE
+      const int tile = work.contributors > 1 ? work.rank + (turn - work.begin) * work.contributors : turn;
+#else
+      const int tile = turn;
+#endif
       ring.emptied().await(ring.phase ^ 1);
       if (leads && elected()) {
         ring.filled().arrive_expecting(bytes);
@@ -74,10 +84,18 @@ template <class Partitioner, class Epilogue>
 DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave) {
   const auto release = [](PhaseBarrier emptied) { emptied.arrive_in_each_workgroup(lane_id()); };
   Ring ring;
+    const int team = u32(wave) / kTeamWaves;
+  if (kTeams > 1 && team) give_turn(0);
+  int owner = kTeams - 1;
   for (Work work; partitioner.next(work);) {
+    if (kTeams > 1 && (owner ^= 1) != team) {
+      ring.skip(work.end - work.begin);
+      continue;
+    }
     WarpgroupTile tile(wave);
-    epilogue.prepare(tile, work);
     await_previous_kernel();
+    epilogue.prepare(tile, work);
+    if (kTeams > 1) await_turn(team);
     PhaseBarrier previous{};
     ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
       ring.filled().await(ring.phase);
@@ -89,6 +107,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
         release(previous);
       previous = ring.emptied();
     }
+    if (kTeams > 1) give_turn(!team);
     tile.drain();
     if (!WarpgroupTile::kPromotes && work.begin < work.end) release(previous);
     epilogue.finish(tile, work);
@@ -101,7 +120,7 @@ DEVICE void run(Partitioner partitioner, OperandA operand_a, const Epilogue& epi
   if (thread_id() < kStages) {
     const Ring ring{.stage = thread_id()};
     ring.filled().expect_arrivals(1 + (kGathers ? wgmma::kThreads : 0));
-    ring.emptied().expect_arrivals(kConsumerWaves * kCluster);
+    ring.emptied().expect_arrivals(kTeamWaves * kCluster);
     publish_barriers();
   }
   cluster_barrier();

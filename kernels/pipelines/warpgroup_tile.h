@@ -4,7 +4,10 @@
 #include "arch/wgmma.h"
 
 constexpr int kWorkgroupM = kTileM / kCluster;  // a cluster's workgroups share the tile's rows
-constexpr int kConsumerWaves = kWorkgroupM / kWaveM * wgmma::kThreads / kWave;
+// Two teams take tiles in turn, so that one multiplies while the other stores.
+constexpr int kTeams = HW_TEAMS;
+constexpr int kTeamWaves = kWorkgroupM / kWaveM * wgmma::kThreads / kWave;
+constexpr int kConsumerWaves = kTeams * kTeamWaves;
 constexpr int kStages = HW_STAGES;
 constexpr int kBytesOfA = kWorkgroupM * kTileKBytes, kBytesOfB = kTileN * kTileKBytes;
 constexpr int kStageBytes = kBytesOfA + kBytesOfB;
@@ -14,7 +17,8 @@ class WarpgroupTile {
   static constexpr int kSteps = kTileKBytes / wgmma::kStepBytes;
 
  public:
-  static constexpr int kWaves = kConsumerWaves * kCluster;
+  static constexpr int kWaves = kTeamWaves * kCluster;
+  static constexpr bool kChained = true;
   static constexpr int kSlabCols = kWaveN > 32 ? 64 : 32;  // the last of a row may have fewer
   static constexpr int kSlabsPerRow = (kWaveN + kSlabCols - 1) / kSlabCols,
                        kSlabs = kBlocks * kSlabsPerRow;
@@ -30,7 +34,7 @@ class WarpgroupTile {
 
   DEVICE explicit WarpgroupTile(int local)
       : local_wave(local),
-        wave(rank_in_cluster() * kConsumerWaves + local),
+        wave(rank_in_cluster() * kTeamWaves + u32(local) % kTeamWaves),
         row(u32(wave) / 4 * kWaveM + u32(wave) % 4 * 16) {}
 
   DEVICE int wave_in_workgroup() const { return local_wave; }
@@ -46,7 +50,7 @@ class WarpgroupTile {
 
   // Starts on a stage. When it returns, all earlier stages are done with; if kPromotes, this too.
   DEVICE void multiply(int stage_start) {
-    const int a = stage_start + u32(local_wave) / 4 * kWaveM * kTileKBytes,
+    const int a = stage_start + u32(local_wave) % kTeamWaves / 4 * kWaveM * kTileKBytes,
               b = stage_start + kBytesOfA;
     if constexpr (kPromotes) {
       UNROLL for (int block = 0; block < kBlocks; ++block) {
@@ -74,16 +78,21 @@ class WarpgroupTile {
     UNROLL for (int block = 0; block < kBlocks; ++block) wgmma::pin(sums_[block]);
   }
 
-  // Calls put(row, col, sums) for each run of neighbouring sums that this lane holds of one slab.
-  template <class Put>
-  DEVICE void unload(int slab, u32 lane, Put put) const {
+  // Calls put(index, sums) for each pair of neighbouring sums that this lane holds of one slab.
+  DEVICE void each_pair(int slab, auto put) const {
     with_constant<0, kSlabs>(slab, [&]<int S>() {
       constexpr int kBefore = S % kSlabsPerRow * kSlabCols;
       const float* sums = sums_[S / kSlabsPerRow] + kBefore / 2;
       UNROLL for (int pair = 0; pair < min(kSlabCols, kWaveN - kBefore) / 4; ++pair) {
-        put(lane / 4 + pair % 2 * 8, pair / 2 * 8 + lane % 4 * 2,
-            Vec<float, 2>{sums[2 * pair], sums[2 * pair + 1]});
+        put(pair, Vec<float, 2>{sums[2 * pair], sums[2 * pair + 1]});
       }
+    });
+  }
+
+  // The same, with put(row, col, sums).
+  DEVICE void unload(int slab, u32 lane, auto put) const {
+    each_pair(slab, [&](int pair, Vec<float, 2> sums) {
+      put(lane / 4 + pair % 2 * 8, pair / 2 * 8 + lane % 4 * 2, sums);
     });
   }
 

@@ -9,6 +9,7 @@ from hipwright.runtime.structs import F32, I32, I64, U8, U32, U64, Map, Pointer
 
 MAX_TENSORS = 12  # the output, C, two scales and eight of a fusion's
 MAX_COPY_AXES = 7
+VECTOR = 8  # neighbouring columns that one lane of an epilogue takes
 
 
 class Type(IntEnum):
@@ -168,6 +169,7 @@ class MapArguments(NamedTuple):
     n: I32
     terms: Tensor | None  # partial sums, `term_count` for each batch
     term_count: U32
+    sharers_log2: U32  # the waves that each add a part of the same outputs' terms
     tensors: Annotated[Sequence[Tensor], MAX_TENSORS]
     program: Program
 

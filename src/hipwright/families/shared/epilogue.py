@@ -7,6 +7,7 @@ from hipwright import dtypes
 from hipwright.dtypes import BF16, FP32, INT8, INT32, INT64, Dtype
 from hipwright.errors import ArgumentError, DtypeError, NoKernelError, suggestion
 from hipwright.families.shared.arguments import (
+    VECTOR,
     Chain,
     Divisor,
     MapArguments,
@@ -27,7 +28,7 @@ from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
 from hipwright.runtime.view import View
 
-VECTOR = 8
+_TERMS_AT_ONCE = 6  # that a lane of map.hip loads
 
 
 class Formula(NamedTuple):
@@ -54,9 +55,9 @@ class Formula(NamedTuple):
         """`tensors` are what `tensors` made of the views."""
         for name, tensor in zip(("out", *self.arrays), tensors, strict=True):
             rows = _as_matrices(views[name])
-            if not rows or rows.byte_strides[1] != tensor.row_stride or rows.shape[2] % VECTOR:
+            if not rows or rows.byte_strides[1] != tensor.row_stride:
                 return None
-        return chain_of(self.steps, tensors)
+        return None if self.atomic else chain_of(self.steps, tensors, views["out"].shape[-1])
 
     def ending(self, schedule: Schedule, problem: Problem, views: Mapping[str, View]) -> Problem:
         """The problem with its output and operands."""
@@ -244,6 +245,9 @@ def launch_map(
     images, pixels = (1, *rows)[-2:]
     per_row = ceil_div(columns, VECTOR)
     vectors = check_extent("vectors of output", batch * images * pixels * per_row)
+    count = terms.shape[0] // batch if terms else 0
+    waves = HELPER_THREADS // packer.schedule.device.target_id.target.wave_size
+    sharers_log2 = (min(ceil_div(max(count, 1), _TERMS_AT_ONCE), waves) - 1).bit_length()
     arguments = MapArguments(
         vectors,
         Divisor.of(per_row),
@@ -251,12 +255,13 @@ def launch_map(
         Divisor.of(images),
         columns,
         terms and tensor_of(packer.schedule, "terms", terms),
-        terms.shape[0] // batch if terms else 0,
+        count,
+        sharers_log2,
         tensors,
         formula.program(tensors),
     )
     packer.flush()
-    each = packer.schedule.device.target_id.target.wave_size if terms else HELPER_THREADS
+    each = HELPER_THREADS >> sharers_log2
     packer.schedule.launch(
         helper_kernel(packer.schedule, "map"), ceil_div(vectors, each), arguments
     )

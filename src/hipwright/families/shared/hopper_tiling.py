@@ -15,8 +15,10 @@ def hopper_tiling(
     m, n, k = tile
     cluster = pins.get("cluster", 2 if m * n > 128 * 256 else 1)
     rows = m // cluster
-    wave_m, wave_n = pins.get("wave_tile") or (max(rows // 2, 64), n)
-    consumers = max(rows // wave_m, 1)
+    scheduler = pins.get("scheduler", "intrawave")
+    teams = 2 if scheduler == "interwave" else 1
+    wave_m, wave_n = pins.get("wave_tile") or (max(rows * teams // 2, 64), n)
+    consumers = max(rows // wave_m, 1) * teams
     stage_bytes = (rows + n) * k * operands.element_size + 16
     slab_cols = 64 if n > 32 else 32
     staging = consumers * WARPGROUP * STAGING_BYTES * slab_cols // 16
@@ -26,25 +28,25 @@ def hopper_tiling(
 
     promotes = operands.element_size == 1 and operands.kind != "int8"
     sums = wave_m * wave_n // WARPGROUP
-    needed = sums + max(slab_cols + 24, 32 + promotes * wave_n // 2)
+    needed = sums + max(slab_cols, 32 + promotes * wave_n // 2)
     producer = 120 if operands.gather_bytes else 24
     twice = 2 * (lds_bytes + target.lds_reserved) <= target.lds_bytes_per_cu
-    resident = 2 if twice and 2 * (producer + consumers * needed) <= target.register_file else 1
+    resident = 2 if twice and 2 * (producer + consumers * (needed + 24)) <= target.register_file else 1
     at_launch = target.register_file // (resident * (consumers + 1)) // 8 * 8
     consumer = min(((consumers + 1) * at_launch - producer) // consumers // 8 * 8, target.registers)
     trades = at_launch < consumer
 
     def faults() -> Iterator[str]:
-        if pins.get("pipeline", "specialized") != "specialized" or "interwave" in pins.values():
-            yield "Hopper's only pipeline is specialized, which is intrawave"
+        if pins.get("pipeline", "specialized") != "specialized":
+            yield "Hopper's only pipeline is specialized"
         if k * operands.element_size != 128:
             yield f"K must be {128 // operands.element_size}"
         if n % 16 or n > 256 or (not operands.b_along_k and n // cluster % 64):
             yield "N must be a multiple of 16 up to 256, and of 64 a workgroup if B is row-major"
-        if wave_n != n or wave_m % 64 or m != consumers * wave_m * cluster or consumers > 2:
+        if wave_n != n or wave_m % 64 or m * teams != consumers * wave_m * cluster or consumers > 2:
             yield (
                 "a workgroup's rows must be one or two wave tiles, each a multiple of "
-                "64 by all of N"
+                "64 by all of N; and one, for interwave"
             )
         if lds_bytes > target.lds_bytes or stages < 2:
             yield (
@@ -57,6 +59,7 @@ def hopper_tiling(
             yield "a gathered input cannot be shared by a cluster"
 
     defines = {
+        "HW_TEAMS": teams,
         "HW_WORKGROUPS_PER_CU": resident,
         "HW_PRODUCER_REGISTERS": producer * trades,
         "HW_CONSUMER_REGISTERS": consumer * trades,
@@ -65,7 +68,7 @@ def hopper_tiling(
         tile,
         (wave_m, wave_n),
         "specialized",
-        "intrawave",
+        scheduler,
         stages,
         cluster,
         threads,
