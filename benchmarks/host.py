@@ -1,7 +1,9 @@
 """Host time of a small call, beside torch.mm."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from itertools import cycle
@@ -30,13 +32,11 @@ def _microseconds(call: Callable[[], Any], calls: int = 500) -> float:
 
 
 def _import_milliseconds(name: str) -> float:
-    return (
-        min(
-            float(subprocess.check_output([sys.executable, "-c", _IMPORT.format(name)]))
-            for _ in range(5)
-        )
-        * 1e3
-    )
+    """From bytecode, which pip writes for NumPy and for us. The first run writes it here."""
+    command = [sys.executable, "-c", _IMPORT.format(name)]
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        return min(float(subprocess.check_output(command, env=env)) for _ in range(6)) * 1e3
 
 
 def measure(docs: Path) -> str:

@@ -107,6 +107,23 @@ def test_overlap_is_judged_on_every_call_and_by_element(sim):
         hw.gemm(left, other, out=left, device=sim)
 
 
+@pytest.mark.parametrize("groups", [2, 20])  # few enough to try each pair, and too many
+def test_overlap_by_one_element_is_found_in_a_list(sim, groups):
+    a, memory = [integers(4, 4)] * groups, integers(groups * 16)
+    outs = list(memory.reshape(groups, 4, 4))
+    hw.grouped_gemm(a, a, outs, out=outs, device=sim)
+    outs[1] = memory[15:31].reshape(4, 4)
+    with pytest.raises(hw.ArgumentError, match="overlaps"):
+        hw.grouped_gemm(a, a, out=outs, device=sim)
+
+
+def test_addresses_seen_before_take_the_scalars_of_this_call(sim):
+    inputs = [integers(16, 16, seed=seed) for seed in range(2)]
+    b, out = integers(16, 16), np.empty((16, 16), np.float32)
+    for alpha, a in enumerate(inputs * 3, 2):
+        assert_exact(hw.gemm(a, b, alpha=alpha, out=out, device=sim), alpha * product(a, b))
+
+
 def test_threads_share_plans_and_keep_their_own_results(sim):
     def work(seed):
         a, b = integers(9 + seed % 3, 256, seed=seed), integers(256, 17, seed=seed)

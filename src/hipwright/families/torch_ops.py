@@ -22,9 +22,10 @@ from hipwright.families.shared.operation import Operation
 from hipwright.families.shared.selection import Solution
 from hipwright.fusion.definition import Fusion
 from hipwright.runtime.arrays import dtype_named
-from hipwright.runtime.call import Request
+from hipwright.runtime.call import run
 from hipwright.runtime.device import Device
 from hipwright.runtime.devices import as_device, default_device
+from hipwright.runtime.request import Request
 from hipwright.runtime.structs import Address
 from hipwright.runtime.view import View
 
@@ -148,7 +149,7 @@ def _register(operation: Operation[Any], empty: Callable[[Request, Any], list[An
     def write(outs: list[Any], tensors: list[Any], numbers: list[Any], call: str) -> None:
         arguments = _filled(_parsed(call), tensors, numbers)
         listed = isinstance(arguments.get("a"), list)
-        operation.run(operation.request(**arguments, out=outs if listed else outs[0]))
+        run(operation.request(**arguments, out=outs if listed else outs[0]))
 
     def compute(tensors: list[Any], numbers: list[Any], call: str) -> list[Any]:
         outs = allocate(tensors, numbers, call)

@@ -12,11 +12,11 @@ from hipwright.errors import ArgumentError, NoKernelError
 from hipwright.loading.parameters import Array, array_of, check_pointer, packed_value
 from hipwright.loading.staging import staged
 from hipwright.runtime.arrays import HOST, KINDS, is_array
-from hipwright.runtime.call import stream_number
 from hipwright.runtime.device import Device, Dim3, Geometry
 from hipwright.runtime.devices import as_device, devices_for_host_arrays
 from hipwright.runtime.index import Kernel, Pack, installed_packs
 from hipwright.runtime.library import packs_for
+from hipwright.runtime.request import stream_number
 
 Extent = int | Sequence[int]
 
@@ -45,7 +45,7 @@ class LoadedKernel:
         `shared_bytes` is the size of `extern __shared__` memory. The kernel sees only an array's
         address, so arrays must be contiguous, unless `strided` says that it is told their strides.
         """
-        handle = None if stream is None else stream_number(stream)
+        handle = stream_number(stream)
         keep: list[object] = []
         arrays = {
             at: array_of(argument, f"argument {at + 1}", handle, strided, keep)
@@ -61,7 +61,7 @@ class LoadedKernel:
             return
         if handle is None:
             first = arguments[min(arrays)] if not on_host else None
-            handle = 0 if on_host else KINDS[type(first)].current_stream(first)
+            handle = 0 if on_host else KINDS[type(first)].stream_finder(first)()
         in_place = nullcontext({at: array.address for at, array in arrays.items()})
         with (
             nullcontext() if where.is_current() else where.current(),

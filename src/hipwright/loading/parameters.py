@@ -14,7 +14,7 @@ import numpy as np
 
 from hipwright.dtypes import DTYPES
 from hipwright.errors import ArgumentError, DtypeError
-from hipwright.runtime.arrays import KINDS
+from hipwright.runtime.arrays import KINDS, Layout
 from hipwright.runtime.structs import Address
 from hipwright.runtime.view import View, dense_strides
 
@@ -41,8 +41,10 @@ def array_of(
     argument: Any, name: str, stream: int | None, strided: bool, keep: list[object]
 ) -> Array:
     kind, viewed = KINDS[type(argument)], _in_a_known_dtype(argument)
-    address, (shape, strides, dtype, _, place) = kind.describe(viewed, name, stream, keep)
-    view = View(Address(0), tuple(shape), strides, dtype)
+    addresses: list[int] = []
+    signature = kind.describe(viewed, name, addresses, stream, keep)
+    shape, strides, _, dtype, place = Layout.of(signature)
+    view = View(Address(0), shape, strides, dtype)
     dense = view.laid_out(shape, dense_strides(shape))
     if not strided and view.size and view.byte_strides != dense.byte_strides:
         raise ArgumentError(
@@ -52,7 +54,7 @@ def array_of(
     owner = getattr(argument, "flags", argument)
     writable = getattr(owner, "writeable", getattr(owner, "writable", True))
     real_dtype = dtype.name if viewed is argument else _dtype_name(argument)
-    return Array(address, view.extent, real_dtype, place, writable)
+    return Array(addresses[0], view.extent, real_dtype, place, writable)
 
 
 def _dtype_name(array: Any) -> str:

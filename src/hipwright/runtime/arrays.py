@@ -1,8 +1,9 @@
 """The kinds of array that calls take: NumPy's, PyTorch's, and any other with DLPack."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,28 @@ from hipwright.errors import ArgumentError, DtypeError
 from hipwright.runtime.view import ALIGNMENT, View
 
 HOST = "the host"
-# Shape, strides in elements, dtype, bytes past alignment, and place: HOST or a device's name.
-Layout = tuple[tuple[int, ...], tuple[int, ...], Dtype, int, str]
+# All of an array but its address, in the form that is quickest to get and to hash: its name, kind,
+# shape, strides in elements and bytes past alignment, then its dtype and place in the kind's terms.
+Signature = tuple[str, "Kind", tuple[int, ...], tuple[int, ...], int, Any, Any]
+# Makes an array beside the one that it is given, and appends its address to the list.
+Allocator = Callable[[Any, list[int]], Any]
+
+
+class Layout(NamedTuple):
+    """A signature, read."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    aligned: bool
+    dtype: Dtype
+    place: str  # HOST or a device's name
+
+    @classmethod
+    def of(cls, signature: Signature) -> "Layout":
+        name, kind, shape, strides, misalignment, dtype, place = signature
+        return cls(
+            tuple(shape), strides, not misalignment, kind.dtype(dtype, name), kind.place(place)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +81,17 @@ def host_array(
     return np.asarray(Interface())
 
 
+def default_stream() -> int:
+    return 0
+
+
 class Kind:
     """How to read one kind of array, and how to make more of it."""
 
     def describe(
-        self, array: Any, name: str, stream: int | None, keep: list[object]
-    ) -> tuple[int, Layout]:
-        """Its address and layout. Whatever must outlive the call goes into `keep`."""
+        self, array: Any, name: str, addresses: list[int], stream: int | None, keep: list[object]
+    ) -> Signature:
+        """Appends its address. Whatever must outlive the call goes into `keep`."""
         if isinstance(array, RawArray):
             raw = array
         else:
@@ -75,24 +100,33 @@ class Kind:
             raw = from_dlpack(array, name, stream, keep)
         if name.startswith("out") and not raw.writable:
             raise ArgumentError(f"{name} is read-only. Pass an array that can be written.")
-        return raw.address, (raw.shape, raw.strides, raw.dtype, raw.address % ALIGNMENT, raw.device)
+        addresses.append(raw.address)
+        return name, self, raw.shape, raw.strides, raw.address % ALIGNMENT, raw.dtype, raw.device
 
-    def empty(self, view: View, like: Any) -> tuple[Any, int]:
-        """A new array beside `like`, and its address."""
+    def dtype(self, described: Any, name: str) -> Dtype:
+        dtype: Dtype = described
+        return dtype
+
+    def place(self, described: Any) -> str:
+        return str(described)
+
+    def allocator(self, view: View, like: Any) -> Allocator:
+        """For arrays with the signature of `like`, as are the two methods below."""
         raise ArgumentError(
             f"hipwright cannot allocate a {type(like).__module__}.{type(like).__name__}. Pass out=."
         )
 
+    def workspace_allocator(self, size: int, like: Any) -> Allocator | None:
+        """The array library's own allocator of device memory, if it has one."""
+        return None
+
+    def stream_finder(self, like: Any) -> Callable[[], int]:
+        """A function that gives the library's current stream."""
+        return default_stream
+
     def memory_of(self, array: Any) -> object:
         """What to hold so that the array's present memory stays allocated."""
         return array
-
-    def current_stream(self, like: Any) -> int:
-        return 0
-
-    def workspace(self, size: int, like: Any) -> tuple[Any, int] | None:
-        """Device memory from the array library's own allocator, if it has one."""
-        return None
 
     def written(self, array: Any) -> None:
         """Tells the array library that a caller's array has changed."""
@@ -103,8 +137,8 @@ class _Numpy(Kind):
         self._dtypes: dict[np.dtype[Any], Dtype] = {}
 
     def describe(
-        self, array: Any, name: str, stream: int | None, keep: list[object]
-    ) -> tuple[int, Layout]:
+        self, array: Any, name: str, addresses: list[int], stream: int | None, keep: list[object]
+    ) -> Signature:
         dtype = self._dtypes.get(array.dtype)
         if dtype is None:
             dtype = self._dtypes[array.dtype] = dtype_named(str(array.dtype), name)
@@ -116,12 +150,20 @@ class _Numpy(Kind):
         if not array.flags.writeable and name.startswith("out"):
             raise ArgumentError(f"{name} is read-only. Pass an array that can be written.")
         strides = tuple([stride // size for stride in array.strides])
-        return address, (array.shape, strides, dtype, address % ALIGNMENT, HOST)
+        addresses.append(address)
+        return name, self, array.shape, strides, address % ALIGNMENT, dtype, HOST
 
-    def empty(self, view: View, like: Any) -> tuple[Any, int]:
+    def allocator(self, view: View, like: Any) -> Allocator:
         order = sorted(range(len(view.shape)), key=lambda axis: -view.strides[axis])
-        dense = np.empty([view.shape[axis] for axis in order], numpy_dtype(view.dtype))
-        return dense.transpose(np.argsort(order).tolist()), dense.ctypes.data
+        stored, axes = [view.shape[axis] for axis in order], np.argsort(order).tolist()
+        dtype = numpy_dtype(view.dtype)
+
+        def allocate(like: Any, addresses: list[int]) -> Any:
+            dense = np.empty(stored, dtype)
+            addresses.append(dense.ctypes.data)
+            return dense.transpose(axes)
+
+        return allocate
 
 
 class _Kinds(dict[type, Kind]):
@@ -145,6 +187,16 @@ class _Kinds(dict[type, Kind]):
 
 
 KINDS = _Kinds()
+
+
+def describe(
+    arrays: dict[str, Any], addresses: list[int], stream: int | None, keep: list[object]
+) -> list[Signature]:
+    """As `Kind.describe`, for each of them."""
+    signatures = []
+    for name, array in arrays.items():
+        signatures.append(KINDS[type(array)].describe(array, name, addresses, stream, keep))
+    return signatures
 
 
 def is_array(value: object) -> bool:

@@ -7,7 +7,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64,
 from functools import cache, cached_property
 
 from hipwright.runtime.device import Geometry
-from hipwright.runtime.gpu import Driver, Gpu
+from hipwright.runtime.gpu import Answer, Driver, Gpu
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import TensorMap, round_up
 from hipwright.targets import TargetId
@@ -82,6 +82,7 @@ class CudaDevice(Gpu):
         )
         self.target_id = TargetId("sm_90a" if (major, minor) == (9, 0) else f"sm_{major}{minor}")
         self._get_context = driver["CtxGetCurrent"]
+        self._found = Answer(c_uint64)
         self._most_lds: dict[int, int] = {}
 
     @cached_property
@@ -89,9 +90,9 @@ class CudaDevice(Gpu):
         return int(self.driver.get("DevicePrimaryCtxRetain", c_void_p, self.ordinal))
 
     def is_current(self) -> bool:
-        found = c_void_p()
-        self._get_context(byref(found))
-        return found.value == self._context
+        found = self._found.cell
+        self._get_context(found)
+        return found[0] == self._context  # type: ignore[no-any-return]
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -160,25 +161,26 @@ class CudaDevice(Gpu):
 
     def map_writer(self, description: TensorMap, at: int) -> Callable[[int], None]:
         driver, place, replace = self.driver, c_void_p(at), self.driver["TensorMapReplaceAddress"]
-        written = 0
+        encoded, pointer = False, c_void_p()
 
         def write(address: int) -> None:
-            nonlocal written
-            if not written:
+            nonlocal encoded
+            pointer.value = address
+            if not encoded:
                 driver.call(
                     "TensorMapEncodeTiled",
                     place,
                     _UNSIGNED_OF_SIZE[description.element_size],
                     3,
-                    c_void_p(address),
+                    pointer,
                     (c_uint64 * 3)(*description.shape),
                     (c_uint64 * 2)(*description.byte_strides),
                     (c_uint32 * 3)(*description.box, 1),
                     (c_uint32 * 3)(1, 1, 1),
                     *(0, _SWIZZLE_128, _L2_LINES_256, 0),
                 )
-            elif address != written and (status := replace(place, c_void_p(address))):
+            elif status := replace(place, pointer):
                 raise driver.failure("TensorMapReplaceAddress", status)
-            written = address
+            encoded = True
 
         return write

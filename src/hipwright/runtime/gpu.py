@@ -1,6 +1,7 @@
 """The part of the launcher that HIP's module API and CUDA's driver API have in common."""
 
 import ctypes
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
@@ -39,6 +40,13 @@ class Driver:
 
     def error_name(self, status: int) -> str:
         raise NotImplementedError
+
+
+class Answer(threading.local):
+    """Each thread's own place for a result, for a question that is asked on every call."""
+
+    def __init__(self, kind: Any) -> None:
+        self.cell = (kind * 1)()
 
 
 class Gpu(Device):

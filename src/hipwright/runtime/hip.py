@@ -13,7 +13,7 @@ from pathlib import Path
 from hipwright.errors import ArgumentError, DeviceError
 from hipwright.runtime import probe
 from hipwright.runtime.device import Geometry
-from hipwright.runtime.gpu import Driver, Gpu
+from hipwright.runtime.gpu import Answer, Driver, Gpu
 from hipwright.runtime.index import Kernel, Pack
 from hipwright.runtime.structs import round_up
 from hipwright.targets import TargetId
@@ -89,6 +89,7 @@ class HipDevice(Gpu):
     def __init__(self, driver: HipDriver, ordinal: int) -> None:
         super().__init__(driver, ordinal)
         self.name = f"hip:{ordinal}"
+        self._get_device, self._found = driver["GetDevice"], Answer(c_int)
         properties = ctypes.create_string_buffer(_PROPERTIES_BYTES)
         driver.call("GetDevicePropertiesR0600", properties, ordinal)
         self.target_id = TargetId.of(properties.raw[_ARCHITECTURE_AT:].partition(b"\0")[0].decode())
@@ -105,7 +106,10 @@ class HipDevice(Gpu):
             self.product += f", really a {self.physical_target}"
 
     def is_current(self) -> bool:
-        return bool(self.driver.get("GetDevice", c_int) == self.ordinal)
+        found = self._found.cell
+        if status := self._get_device(found):
+            raise self.driver.failure("GetDevice", status)
+        return found[0] == self.ordinal  # type: ignore[no-any-return]
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -159,8 +163,12 @@ class HipDevice(Gpu):
         )
         block[3] = ctypes.addressof(block) + 5 * ctypes.sizeof(c_void_p)
 
+        handle = c_void_p()
+        parameters = (*leading, handle, None, block)
+
         def run(stream: int) -> None:
-            if status := launch(*leading, c_void_p(stream), None, block):
+            handle.value = stream
+            if status := launch(*parameters):
                 raise driver.failure("ModuleLaunchKernel", status)
 
         return run

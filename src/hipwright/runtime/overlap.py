@@ -9,6 +9,7 @@ from hipwright.runtime.arrays import host_array
 from hipwright.runtime.view import View
 
 _MOST_WORK = 100_000  # an exact answer is NP-hard in general; past this, assume the worst
+_MOST_PAIRS = 64  # with more, sorting the spans is quicker than trying each pair
 
 
 class OverlapCheck:
@@ -20,8 +21,32 @@ class OverlapCheck:
         self.written = {i for i, name in enumerate(self.names) if name.startswith("out")}
         for i in self.written:
             _check_distinct_elements(self.names[i], self.views[i])
+        position = {name: i for i, name in enumerate(self.names)}
+        self.own_c = {
+            (out, c)
+            for out in self.written
+            if (c := position.get(self.names[out].replace("out", "c"))) is not None
+            and _same_layout(self.views[out], self.views[c])
+        }
+        # For each output and other array, the distances between them at which their spans meet.
+        self.pairs: list[tuple[int, int, int, int]] | None = None
+        if len(self.written) * len(self.spans) <= _MOST_PAIRS:
+            self.pairs = [
+                (out, other, start - other_stop, stop - other_start)
+                for start, stop, out in self.spans
+                for other_start, other_stop, other in self.spans
+                if out in self.written and other != out
+            ]
 
-    def __call__(self, addresses: Sequence[int]) -> None:
+    def check(self, addresses: Sequence[int]) -> None:
+        if self.pairs is None:
+            return self._sweep(addresses)
+        for out, other, low, high in self.pairs:
+            if low < addresses[other] - addresses[out] < high:
+                self._check_pair(out, other, addresses)
+        return None
+
+    def _sweep(self, addresses: Sequence[int]) -> None:
         spans = sorted(
             [(addresses[i] + start, addresses[i] + stop, i) for start, stop, i in self.spans]
         )
@@ -47,17 +72,17 @@ class OverlapCheck:
             (outputs if i in self.written else inputs).append((stop, i))
 
     def _check_pair(self, out: int, other: int, addresses: Sequence[int]) -> None:
-        first, second = ((addresses[i], self.views[i]) for i in (out, other))
-        identical = (
-            len({(at, v.shape, v.byte_strides, v.dtype.size) for at, v in (first, second)}) == 1
-        )
-        if identical and self.names[other] == self.names[out].replace("out", "c"):
+        if addresses[out] == addresses[other] and (out, other) in self.own_c:
             return
-        if _share_memory(first, second):
+        if _share_memory(*((addresses[i], self.views[i]) for i in (out, other))):
             raise ArgumentError(
                 f"{self.names[out]} overlaps {self.names[other]}. It may be exactly c, "
                 "and must otherwise have memory of its own."
             )
+
+
+def _same_layout(*views: View) -> bool:
+    return len({(view.shape, view.byte_strides, view.dtype.size) for view in views}) == 1
 
 
 def _share_memory(*arrays: tuple[int, View]) -> bool:

@@ -5,8 +5,10 @@ from typing import Any
 
 from hipwright.errors import ArgumentError
 from hipwright.runtime.arrays import KINDS
-from hipwright.runtime.call import Call, stream_number
+from hipwright.runtime.call import bind
 from hipwright.runtime.device import Device
+from hipwright.runtime.request import Request, stream_number
+from hipwright.runtime.schedule import WORKSPACE
 
 
 class Prepared:
@@ -15,43 +17,35 @@ class Prepared:
     It owns its workspace and descriptors, so keep it alive as long as a graph that captured it.
     """
 
-    def __init__(self, call: Call) -> None:
-        call.bind()
-        self._call, self._schedule = call, call.route.schedule
-        schedule, device = self._schedule, self._schedule.device
-        self.out: Any = call.result
-        arrays = (
-            *call.request.arrays.values(),
-            *(self.out if call.request.gives_list else [self.out]),
-        )
-        self._memory = [KINDS[type(array)].memory_of(array) for array in arrays]
-        if call.route.on_host or not schedule.workspace_bytes:
-            return
-        with device.current():
-            stream = call.current_stream()
-            if device.is_capturing(stream):
-                raise ArgumentError("Prepare the call before the graph capture begins.")
-            self._workspace = call.library_workspace()
-            if self._workspace:
-                call.buffers[-1] = self._workspace[1]
-            else:
-                call.buffers[-1] = device.allocate(schedule.workspace_bytes, stream)
-                weakref.finalize(self, _release, device, call.buffers[-1]).atexit = False
-            schedule.send_tables(call.buffers, call.scalars, stream)
-            device.synchronize(stream)  # it may run on any stream from here on
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._keep: list[object] = []
+        self.out: Any
+        self._route, self._buffers, self.out = bind(request, self._keep)
+        outputs = self.out if request.gives_list else [self.out]
+        self._keep += [
+            KINDS[type(array)].memory_of(array) for array in (*request.arrays.values(), *outputs)
+        ]
+        if self._route.schedule.workspace_bytes and not self._route.on_host:
+            with self._route.device.current():
+                self._set_up_workspace()
+
+    def _set_up_workspace(self) -> None:
+        route, buffers, device = self._route, self._buffers, self._route.device
+        stream = route.current_stream() if self._request.stream is None else self._request.stream
+        if device.is_capturing(stream):
+            raise ArgumentError("Prepare the call before the graph capture begins.")
+        del buffers[WORKSPACE]
+        self._workspace = route.borrow_workspace(self._request, buffers)
+        if self._workspace is None:
+            buffers.append(device.allocate(route.schedule.workspace_bytes, stream))
+            weakref.finalize(self, _release, device, buffers[WORKSPACE]).atexit = False
+        route.schedule.send_tables(buffers, [*self._request.scalars.values()], stream)
+        device.synchronize(stream)  # it may run on any stream from here on
 
     def __call__(self, stream: Any = None) -> Any:
-        call, schedule = self._call, self._schedule
-        if call.route.on_host:
-            return call.run()
-        number = call.current_stream() if stream is None else stream_number(stream)
-        if schedule.device.is_current():
-            schedule.run(call.buffers, call.scalars, number)
-        else:
-            with schedule.device.current():
-                schedule.run(call.buffers, call.scalars, number)
-        for array in call.written:
-            KINDS[type(array)].written(array)
+        number = self._request.stream if stream is None else stream_number(stream)
+        self._route.run(self._request, self._buffers, number)
         return self.out
 
 

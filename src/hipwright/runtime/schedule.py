@@ -4,6 +4,7 @@ import ctypes
 import struct
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from math import copysign, inf
 from typing import Any
 
@@ -18,6 +19,7 @@ from hipwright.runtime.view import View, dense_strides
 WORKSPACE = -1  # the last buffer of a call
 _WORKSPACE_ALIGNMENT = 256
 _TENSOR_MAP_ALIGNMENT = 64
+_FEW_BUFFERS, _FEW_BYTES = 16, 4096  # of a block whose filled bytes are worth keeping
 _pack_float = struct.Struct("f").pack_into
 
 
@@ -30,23 +32,38 @@ class _Block:
         start = -ctypes.addressof(memory) % _TENSOR_MAP_ALIGNMENT
         self.memory = (ctypes.c_char * len(packed.data)).from_buffer(memory, start)
         self.memory.raw = bytes(packed.data)
-        self.words = memoryview(self.memory).cast("B")[: len(packed.data) // 8 * 8].cast("Q")
+        self.bytes = memoryview(self.memory).cast("B")
+        self.words = self.bytes[: len(packed.data) // 8 * 8].cast("Q")
         self.addresses = [(hole // 8, buffer, offset) for hole, buffer, offset in packed.addresses]
         self.scalars = packed.scalars
         base = ctypes.addressof(self.memory)
         self.maps = [(device.map_writer(m, base + hole), *m.address) for hole, m in packed.maps]
+        self.small = len(packed.data) <= _FEW_BYTES
 
-    def fill(self, buffers: Sequence[int], scalars: Sequence[float]) -> None:
+    def point_at(self, buffers: Sequence[int]) -> None:
         words = self.words
         for word, buffer, offset in self.addresses:
             words[word] = buffers[buffer] + offset
         for write, buffer, offset in self.maps:
             write(buffers[buffer] + offset)
+
+    def fill(self, buffers: Sequence[int], scalars: Sequence[float]) -> None:
+        if self.small and len(buffers) <= _FEW_BUFFERS:
+            self.bytes[:] = _pointing_at(self, *buffers)
+        else:
+            self.point_at(buffers)
         for hole, position in self.scalars:
             try:
                 _pack_float(self.memory, hole, scalars[position])
             except OverflowError:
                 _pack_float(self.memory, hole, copysign(inf, scalars[position]))
+
+
+@lru_cache(maxsize=4096)
+def _pointing_at(block: _Block, *buffers: int) -> bytes:
+    """Weights stay put and allocators recycle, so a program comes back to the same addresses."""
+    block.point_at(buffers)
+    return bytes(block.bytes)
 
 
 class Schedule:

@@ -1,34 +1,27 @@
 """PyTorch's tensors. Imported only once a call has been given one."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
-from hipwright.dtypes import DTYPES
+from hipwright.dtypes import DTYPES, INT8, Dtype
 from hipwright.errors import ArgumentError
-from hipwright.runtime.arrays import HOST, Kind, Layout, dtype_named
+from hipwright.runtime.arrays import HOST, Allocator, Kind, Signature, dtype_named
+from hipwright.runtime.structs import Address
 from hipwright.runtime.view import ALIGNMENT, View
 
 _TORCH_DTYPES = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 _DTYPES = {theirs: ours for ours, theirs in _TORCH_DTYPES.items()}
-
-
-class _Places(dict[Any, str]):
-    def __missing__(self, device: Any) -> str:
-        if device.type not in ("cpu", "cuda"):
-            raise ArgumentError(f"A tensor is on '{device}'. Move it to the CPU or a GPU.")
-        platform = "hip" if torch.version.hip else "cuda"
-        self[device] = HOST if device.type == "cpu" else f"{platform}:{device.index}"
-        return self[device]
-
-
-_PLACES = _Places()
+# What Inductor's code allocates with: it skips the dispatcher, and uses the current GPU.
+_empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 
 
 class TorchKind(Kind):
     def describe(
-        self, array: Any, name: str, stream: int | None, keep: list[object]
-    ) -> tuple[int, Layout]:
+        self, array: Any, name: str, addresses: list[int], stream: int | None, keep: list[object]
+    ) -> Signature:
         if array.requires_grad and torch.is_grad_enabled():
             raise ArgumentError(
                 f"{name} requires a gradient, and hipwright computes none. "
@@ -36,26 +29,48 @@ class TorchKind(Kind):
             )
         if array.is_neg():
             raise ArgumentError(f"{name} is a lazily negated view. Pass {name}.resolve_neg().")
-        dtype = _DTYPES.get(array.dtype) or dtype_named(str(array.dtype), name)
         try:
-            address, strides = array.data_ptr(), array.stride()
+            address, shape, strides = array.data_ptr(), array.shape, array.stride()
         except RuntimeError:
             raise ArgumentError(f"{name} is not a plain dense tensor. Convert it to one.") from None
-        return address, (array.shape, strides, dtype, address % ALIGNMENT, _PLACES[array.device])
+        addresses.append(address)
+        return name, self, shape, strides, address % ALIGNMENT, array.dtype, array.device
 
-    def empty(self, view: View, like: Any) -> tuple[Any, int]:
-        array = like.new_empty_strided(view.shape, view.strides, dtype=_TORCH_DTYPES[view.dtype])
-        return array, array.data_ptr()
+    def dtype(self, described: Any, name: str) -> Dtype:
+        return _DTYPES.get(described) or dtype_named(str(described), name)
+
+    def place(self, described: Any) -> str:
+        if described.type not in ("cpu", "cuda"):
+            raise ArgumentError(f"A tensor is on '{described}'. Move it to the CPU or a GPU.")
+        platform = "hip" if torch.version.hip else "cuda"
+        return HOST if described.type == "cpu" else f"{platform}:{described.index}"
+
+    def allocator(self, view: View, like: Any) -> Allocator:
+        shape, strides = tuple(map(int, view.shape)), tuple(map(int, view.strides))
+        dtype, gpu = _TORCH_DTYPES[view.dtype], like.get_device()
+        # A subclass decides for itself what its results are.
+        plain = like.is_cuda and type(like) in (torch.Tensor, torch.nn.Parameter)
+        empty = _empty_on_current_gpu if plain else None
+        current_gpu: Any = empty and torch._C._cuda_getDevice
+
+        def allocate(like: Any, addresses: list[int]) -> Any:
+            if empty and current_gpu() == gpu:
+                array = empty(shape, strides, dtype)
+            else:
+                array = like.new_empty_strided(shape, strides, dtype=dtype)
+            addresses.append(array.data_ptr())
+            return array
+
+        return allocate
+
+    def workspace_allocator(self, size: int, like: Any) -> Allocator:
+        return self.allocator(View(Address(0), (size,), (1,), INT8), like)
+
+    def stream_finder(self, like: Any) -> Callable[[], int]:
+        return partial(torch._C._cuda_getCurrentRawStream, like.get_device())
 
     def memory_of(self, array: Any) -> object:
         return array.untyped_storage()  # assigning to .data gives a tensor another
-
-    def current_stream(self, like: Any) -> int:
-        return torch._C._cuda_getCurrentRawStream(like.get_device())  # type: ignore[no-any-return]
-
-    def workspace(self, size: int, like: Any) -> tuple[Any, int] | None:
-        array = like.new_empty_strided((size,), (1,), dtype=torch.uint8)
-        return array, array.data_ptr()
 
     def written(self, array: Any) -> None:
         torch.autograd.graph.increment_version(array)

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 from hipwright.families.conv.planner import plan_conv
 from hipwright.families.conv.window import Window, frozen
 from hipwright.families.shared.operation import Operation
-from hipwright.families.shared.options import Extras, sort_arguments
-from hipwright.runtime.call import Request
+from hipwright.families.shared.options import Extras, request_of
+from hipwright.runtime.request import Request
 
 
 @Operation
@@ -28,9 +28,7 @@ def conv(
     `x` is (N, C, ...) and `w` is (K, C / groups, ...), in any layout; channels-last is the fastest.
     An axis's padding may be a (left, right) pair. `bias` plays the part of a GEMM's `c`.
     """
-    arrays = {"x": x, "w": w}
-    scalars, options = sort_arguments(arrays, bias, out, extras)
+    request = request_of(plan_conv, {"x": x, "w": w}, bias, out, extras)
     window = Window(frozen(stride), frozen(padding), frozen(dilation), groups)
-    return Request(
-        plan_conv, arrays, scalars, (window, options), extras.get("device"), extras.get("stream")
-    )
+    request.options = window, request.options
+    return request

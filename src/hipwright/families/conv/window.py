@@ -8,8 +8,10 @@ from hipwright.families.shared.helpers import check_extent
 
 
 def frozen(value: Any) -> Any:
+    if type(value) is int:
+        return value
     value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(frozen, value)) if isinstance(value, (list, tuple)) else value
 
 
 class Sweep(NamedTuple):

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from hipwright.families.gemm.planner import plan_gemm
 from hipwright.families.shared.operation import Operation
-from hipwright.families.shared.options import Extras, sort_arguments
-from hipwright.runtime.call import Request
+from hipwright.families.shared.options import Extras, request_of
+from hipwright.runtime.request import Request
 
 
 @Operation
@@ -14,6 +14,4 @@ def gemm(a: Any, b: Any, c: Any = None, *, out: Any = None, **extras: Unpack[Ext
 
     Shapes are those of `a @ b`, with any strides. The result is the same kind of array as `a`.
     """
-    arrays = {"a": a, "b": b}
-    scalars, options = sort_arguments(arrays, c, out, extras)
-    return Request(plan_gemm, arrays, scalars, options, extras.get("device"), extras.get("stream"))
+    return request_of(plan_gemm, {"a": a, "b": b}, c, out, extras)

@@ -6,8 +6,11 @@ from functools import update_wrapper
 from typing import Any, Generic, ParamSpec
 
 from hipwright.families.shared.selection import Selection, Solution
-from hipwright.runtime.call import Call, Request
+from hipwright.runtime.arrays import describe
+from hipwright.runtime.call import run
+from hipwright.runtime.plan import plan
 from hipwright.runtime.prepared import Prepared
+from hipwright.runtime.request import Request
 
 Parameters = ParamSpec("Parameters")
 
@@ -26,23 +29,17 @@ class Operation(Generic[Parameters]):
             from hipwright.families.torch_ops import traced
 
             return traced(self.name, *args, **kwargs)
-        return self.run(self.request(*args, **kwargs))
-
-    @staticmethod
-    def run(request: Request) -> Any:
-        if not request.arrays:
-            return []
-        call = Call(request)
-        call.bind()
-        return call.run()
+        return run(self.request(*args, **kwargs))
 
     def prepare(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Prepared:
         """Check and plan now. Calling the result only launches."""
-        return Prepared(Call(self.request(*args, **kwargs)))
+        return Prepared(self.request(*args, **kwargs))
 
     def explain(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Selection:
         """Which solution the call would use, and why. Print it. Nothing runs."""
-        schedule = Call(self.request(*args, **kwargs)).plan().schedule
+        request = self.request(*args, **kwargs)
+        signatures = describe(request.arrays, [], request.stream, [])
+        schedule = plan(request, signatures).schedule
         selection: Selection = schedule.selection or Selection(None, [])
         return selection._replace(
             device=repr(schedule.device),

@@ -1,11 +1,13 @@
-"""The keyword arguments that all three families take, sorted into arrays, scalars and options."""
+"""The keyword arguments that all three families take, sorted into a request."""
 
 from collections.abc import Mapping
+from functools import cache
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 from hipwright.errors import ArgumentError, suggestion
 from hipwright.fusion.definition import Fusion
+from hipwright.runtime.request import Planner, Request, stream_number
 
 PartitionName = Literal["auto", "data-parallel", "split-k", "stream-k"]
 ReductionName = Literal["auto", "linear", "tree", "second-pass", "atomic"]
@@ -87,36 +89,43 @@ OPERAND = (
 _OPTION_NAMES = frozenset(Options._fields[1:])
 
 
+@cache
+def _role(cls: type) -> Literal["list", "scalar", "array"]:
+    if issubclass(cls, list | tuple):
+        return "list"
+    converts = hasattr(cls, "__float__") and not hasattr(cls, "__dlpack__")
+    return "scalar" if converts or issubclass(cls, Real) else "array"
+
+
 def add_value(name: str, value: Any, arrays: dict[str, Any], scalars: dict[str, float]) -> None:
     """A list has one value for each group."""
-    if isinstance(value, list | tuple):
+    role = _role(value.__class__)
+    if role == "list":
         if any(item is None for item in value) or (arrays and not value):
             raise ArgumentError(
                 f"{name} is a list that is empty or has a None. Fill it in, or leave it out."
             )
         for group, item in enumerate(value):
             add_value(f"{name}[{group}]", item, arrays, scalars)
-    elif isinstance(value, float | Real) or (
-        not hasattr(value, "__dlpack__") and hasattr(value, "__float__")
-    ):
+    elif role == "scalar":
         scalars[name] = float(value)
     elif value is not None:
         arrays[name] = value
 
 
-def sort_arguments(
-    arrays: dict[str, Any], c: Any, out: Any, extras: Extras
-) -> tuple[dict[str, float], Options]:
-    """Adds the call's other arrays to `arrays`, and returns its scalars and options."""
+def request_of(
+    planner: Planner, arrays: dict[str, Any], c: Any, out: Any, extras: Extras
+) -> Request:
+    """`arrays` holds the operands, and gains the call's other arrays."""
     scalars: dict[str, float] = {}
-    options = PLAIN
+    options, device, stream = PLAIN, None, None
     if extras:
         chosen: dict[str, Any] = {}
         for key, value in extras.items():
             if key in _OPTION_NAMES:
                 chosen[key] = getattr(value, "id", value) if key == "solution" else value
             elif key in ("alpha", "beta"):
-                if not isinstance(value, float | int | Real):
+                if not isinstance(value, (float, int, Real)):
                     raise ArgumentError(
                         f"{key} must be a number. To scale by an array, use scale_a or a fusion."
                     )
@@ -129,17 +138,22 @@ def sort_arguments(
             elif key in ("scale_a", "scale_b"):
                 add_value(key, value, arrays, scalars)
             elif key == "operands":
-                if not isinstance(value, Mapping | None):
+                if value is not None and not isinstance(value, (dict, Mapping)):
                     raise ArgumentError("operands must be a dict, as in operands={'bias': bias}.")
                 for name, operand in (value or {}).items():
                     add_value(f"{OPERAND}{name}", operand, arrays, scalars)
-            elif key not in ("device", "stream"):
+            elif key == "device":
+                device = value
+            elif key == "stream":
+                stream = stream_number(value)
+            else:
                 raise ArgumentError(
                     f"Unknown keyword '{key}'. {suggestion(key, ['out', *Extras.__annotations__])}"
                 )
-        options = Options(**chosen)
+        if chosen:
+            options = Options(**chosen)
     if c is not None:
         add_value("c", c, arrays, scalars)
     if out is not None:
         add_value("out", out, arrays, scalars)
-    return scalars, options
+    return Request(planner, arrays, scalars, options, device, stream)
