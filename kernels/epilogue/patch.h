@@ -27,14 +27,15 @@ struct Patch {
 
   DEVICE Values<Vectors> read(const Tensor& tensor) const {
     const Type type = Type(tensor.type);
-    if (size_of(type) == 2) return read_as<u16>(tensor);
-    if (size_of(type) == 4) return read_as<u32>(tensor);
+    Address from[Vectors];
+    UNROLL for (int v = 0; v < Vectors; ++v) from[v] = address_of(tensor, batch, rows[v], col);
+    if (size_of(type) == 2) return read_as<u16>(tensor, from);
+    if (size_of(type) == 4) return read_as<u32>(tensor, from);
     // Bytes are rare, so they get the least code: a loop that shifts each one in.
     Values<Vectors> values{};
     ROLLED for (int i = 0; i < kVector; ++i) {
       UNROLL for (int v = 0; v < Vectors; ++v) {
-        const u8 byte = load<u8>(address_of(tensor, batch, rows[v], col + min(i, cols - 1)));
-        shift_in(values.vector[v], widen(byte, type));
+        shift_in(values.vector[v], widen(take<u8>(tensor, from[v], i), type));
       }
     }
     return values;
@@ -61,20 +62,23 @@ struct Patch {
   }
 
  private:
+  // Loads column i and moves on to the next, unless that is outside.
   template <class Raw>
-  DEVICE Values<Vectors> read_as(const Tensor& tensor) const {
+  DEVICE Raw take(const Tensor& tensor, Address& from, int i) const {
+    const Raw raw = load<Raw>(from);
+    from += i + 1 < cols ? tensor.col_stride : 0;
+    return raw;
+  }
+
+  template <class Raw>
+  DEVICE Values<Vectors> read_as(const Tensor& tensor, Address (&from)[Vectors]) const {
     using Raws [[gnu::aligned(kChunkBytes)]] = Vec<Raw, kVector>;
     Raws raw[Vectors];
-    Address from[Vectors];
-    UNROLL for (int v = 0; v < Vectors; ++v) from[v] = address_of(tensor, batch, rows[v], col);
     if (in_vectors(tensor)) {
       UNROLL for (int v = 0; v < Vectors; ++v) raw[v] = *(const GLOBAL Raws*)from[v];
     } else {
       UNROLL for (int i = 0; i < kVector; ++i) {
-        UNROLL for (int v = 0; v < Vectors; ++v) {
-          raw[v][i] = load<Raw>(from[v]);
-          from[v] += i + 1 < cols ? tensor.col_stride : 0;
-        }
+        UNROLL for (int v = 0; v < Vectors; ++v) raw[v][i] = take<Raw>(tensor, from[v], i);
       }
     }
     Values<Vectors> values;

@@ -35,15 +35,12 @@ struct Slots {
 template <int Vectors>
 DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch<Vectors>& patch,
                       Slots<Vectors> slots, Values<Vectors>& values) {
-#define EACH(expression)                       \
-  UNROLL for (int v = 0; v < Vectors; ++v) {   \
-    UNROLL for (int i = 0; i < kVector; ++i) { \
-      const float x = values.vector[v][i];     \
-      values.vector[v][i] = expression;        \
-    }                                          \
-  }                                            \
+#define EACH(expression)                     \
+  UNROLL for (int v = 0; v < Vectors; ++v) { \
+    Floats& x = values.vector[v];            \
+    x = expression;                          \
+  }                                          \
   break
-#define OPERAND (step.factor * operand.vector[v][i])
 
   ROLLED for (int s = 0; s < program.length; ++s) {
     const Step step = program.steps[s];
@@ -58,13 +55,18 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
         UNROLL for (int v = 0; v < Vectors; ++v) operand.vector[v] =
             bits_as<float>(opaque(bits_as<int>(1.f)));
       }
+      if (Op(step.op) == Op::add) {
+        UNROLL for (int v = 0; v < Vectors; ++v) values.vector[v] =
+            __builtin_elementwise_fma(Floats(step.factor), operand.vector[v], values.vector[v]);
+        continue;
+      }
+      UNROLL for (Floats& vector : operand.vector) vector *= step.factor;
       switch (Op(step.op)) {
-        case Op::take: EACH(OPERAND);
-        case Op::add: EACH(x + OPERAND);
-        case Op::multiply: EACH(x * OPERAND);
-        case Op::divide: EACH(x * reciprocal(OPERAND));
-        case Op::min: EACH(minimum(x, OPERAND));
-        default: EACH(maximum(x, OPERAND));
+        case Op::take: EACH(operand.vector[v]);
+        case Op::multiply: EACH(x * operand.vector[v]);
+        case Op::divide: EACH(x * reciprocal(operand.vector[v]));
+        case Op::min: EACH(minimum(x, operand.vector[v]));
+        default: EACH(maximum(x, operand.vector[v]));
       }
       continue;
     }
@@ -72,11 +74,10 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
       case Op::keep: slots.set(step.position, values); break;
       case Op::reciprocal: EACH(reciprocal(x));
       case Op::square: EACH(x * x);
-      case Op::abs: EACH(__builtin_fabsf(x));
+      case Op::abs: EACH(magnitude(x));
       case Op::exp: EACH(exponential(x));
       case Op::gelu: EACH(gelu(x));
       case Op::gelu_tanh: EACH(gelu_tanh(x));
-      case Op::log: EACH(log2(x) * kLn2);
       case Op::sigmoid: EACH(sigmoid(x));
       case Op::silu: EACH(x * sigmoid(x));
       case Op::sqrt: EACH(square_root(x));
@@ -84,14 +85,15 @@ DEVICE void run_steps(const Program& program, const Tensor* tensors, const Patch
         // Long and rare, so there is one copy of each, through which the columns are rotated.
         ROLLED for (int i = 0; i < kVector; ++i) {
           UNROLL for (Floats& vector : values.vector) {
-            shift_in(vector, Op(step.op) == Op::erf ? error_function(vector.x)
-                                                    : hyperbolic_tangent(vector.x));
+            const float x = vector.x;
+            shift_in(vector, Op(step.op) == Op::erf   ? error_function(x)
+                             : Op(step.op) == Op::log ? logarithm(x)
+                                                      : hyperbolic_tangent(x));
           }
         }
     }
   }
 #undef EACH
-#undef OPERAND
 }
 
 // The whole wave calls this, and the lanes that are `active` compute. `lds` is the wave's slots.
@@ -104,16 +106,4 @@ DEVICE void run_program(const Program& program, const Tensor* tensors, const Pat
     if (active && lane - first < lanes) run_steps(program, tensors, patch, slots, values);
     wave_barrier();
   }
-}
-
-// For a program that only multiplies by numbers, some of which may be fp32 in memory.
-DEVICE float plain_factor(const Program& program, const Tensor* tensors, u32 batch) {
-  float factor = 1;
-  ROLLED for (int s = 0; s < program.length; ++s) {
-    const Step step = program.steps[s];
-    factor *= step.factor;
-    if (Source(step.source) == Source::tensor)
-      factor *= load<float>(address_of(tensors[step.position], batch, {}, 0));
-  }
-  return factor;
 }

@@ -18,6 +18,8 @@ _OUR_HEADERS = ["-nostdinc", "-Itools/kernels", "-Itools/include"]
 # F16C does the fp16 conversions, which would otherwise need a support library.
 _HOST = ["--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-fvisibility=hidden"]
 _HOST += ["-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-fno-stack-protector"]
+# LLVM would take our exp2 and log2 for OpenCL's, by their names, and put slower ones in their place.
+_NO_OPENCL = ["-mllvm", "-amdgpu-simplify-libcall=0"]
 _ZIG_LIBC = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
 
 
@@ -84,7 +86,8 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
 
 def built_in_flags(target: TargetId) -> list[str]:
     # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
-    return ["-O2", "-fno-vectorize", "-fno-slp-vectorize"] * (target.target.platform == "hip")
+    flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", *_NO_OPENCL]
+    return flags * (target.target.platform == "hip")
 
 
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:

@@ -22,6 +22,8 @@ from hipwright.recipe.model import CompileSettings
 
 Command = list[str]
 COMPILER_VARIABLE = "HIPWRIGHT_COMPILER"
+# Leaves out what HIP's loader does not read. It does need the global symbols of .symtab.
+_LEAN_CODE_OBJECT = "--discard-all --hash-style=sysv -z norelro -z nognustack"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Toolchain:
         programs = {"clang": self.clang, "ld": self.lld}
         links = {"kernels": kernel_sources(), "zig": self.zig_library}
         # Every step depends on this file, so that none outlives the tools that it was run with.
-        identity = json.dumps([self.version, programs, links], default=str)
+        identity = json.dumps([self.version, _LEAN_CODE_OBJECT, programs, links], default=str)
 
         if with_ptxas:
             programs[self.ptxas_name] = [self.ptxas]
@@ -76,10 +78,12 @@ class Toolchain:
             # It would take a $ in its setting for a variable.
             base = next(p for p in (source_root, *source_root.parents) if "$" not in str(p))
             # By default it would go by the compiler's mtime, which is new in each isolated build.
-            settings = [f"CCACHE_COMPILERCHECK=string:{self.version}", f"CCACHE_BASEDIR={base}"]
+            check = f"string:{self.version} {_LEAN_CODE_OBJECT}"
+            settings = [f"CCACHE_COMPILERCHECK={check}", f"CCACHE_BASEDIR={base}"]
             programs["compile"] = ["env", *settings, ccache, "tools/clang"]
         scripts = {name: f'exec {shlex.join(words)} "$@"' for name, words in programs.items()}
-        scripts["lld"] = f"shift 2\n{scripts['ld']}"  # the driver runs `lld -flavor gnu ...`
+        # For an AMD GPU, the driver runs `lld -flavor gnu ...`.
+        scripts["lld"] = f"shift 2\n{scripts['ld']} {_LEAN_CODE_OBJECT}"
         for name, script in scripts.items():
             write_if_changed(tools / name, f"#!/bin/sh\n{script}\n")
             (tools / name).chmod(0o755)
