@@ -131,7 +131,7 @@ def test_tune_resumes_and_writes_a_recipe_of_the_winners(tune, sim, tmp_path):
 def test_tune_keeps_the_fastest_partition(tune, tmp_path, monkeypatch):
     def seconds(device, calls):
         calls[0]()
-        partition = calls[0]._schedule.selection.chosen.partition
+        partition = calls[0]._route.schedule.selection.chosen.partition
         return 1.0 if (partition.pool_workers, partition.second_pass) == (2, True) else 2.0
 
     monkeypatch.setattr(profiler, "_seconds", seconds)

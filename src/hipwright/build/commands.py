@@ -18,7 +18,7 @@ _OUR_HEADERS = ["-nostdinc", "-Itools/kernels", "-Itools/include"]
 # F16C does the fp16 conversions, which would otherwise need a support library.
 _HOST = ["--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-fvisibility=hidden"]
 _HOST += ["-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-fno-stack-protector"]
-# LLVM would take our exp2 and log2 for OpenCL's, by their names, and put slower ones in their place.
+# LLVM would take our exp2 and log2 for OpenCL's, by their names, and use slower ones.
 _NO_OPENCL = ["-mllvm", "-amdgpu-simplify-libcall=0"]
 _ZIG_LIBC = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
 
