@@ -1,4 +1,4 @@
-// Hopper's moves between memory and the registers of a matrix instruction's sums.
+// Hopper's instructions for working on a matrix instruction's sums in their registers.
 #pragma once
 #include "arch/arch.h"
 
@@ -19,14 +19,20 @@ DEVICE void write_fragment(int offset, Chunk pairs) {
                : "memory");
 }
 
-// Loads 2 or 4 bytes, or with 0 nothing. A branch would end in a move, which waits for the load.
-DEVICE void start_load(u32& into, Address from, int bytes) {
+// Of 2 or 4 bytes. A branch would end in a move, which waits for the load.
+DEVICE u32 load_bytes(Address from, int bytes) {
+  u32 raw;
   asm volatile(
-      "{ .reg .pred two, four; setp.eq.u32 two, %2, 2; setp.eq.u32 four, %2, 4;\n"
-      "  @two ld.global.u16 %0, [%1];\n @four ld.global.u32 %0, [%1]; }"
-      : "+r"(into)
+      "{ .reg .pred two; setp.eq.u32 two, %2, 2;\n"
+      "  @two ld.global.u16 %0, [%1];\n @!two ld.global.u32 %0, [%1]; }"
+      : "=&r"(raw)
       : "l"(from), "r"(bytes));
+  return raw;
 }
+
+// These pass a NaN on.
+DEVICE float larger(float a, float b) { return __nvvm_fmax_nan_f(a, b); }
+DEVICE float smaller(float a, float b) { return __nvvm_fmin_nan_f(a, b); }
 
 DEVICE void end_copy_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 

@@ -9,15 +9,15 @@
 #include "epilogue/program.h"
 #include "epilogue/slab.h"
 #if HW_WARP_SPECIALIZED
-#include "epilogue/chain.h"
+#include "epilogue/passes.h"
 #endif
 
 template <class Tile>
-class ChainedOutput;
+class InPasses;
 
-// Whether the tile's sums lie as the chain wants them.
+// Whether the tile's sums lie as passes want them.
 template <class Tile>
-constexpr bool kChains = kInput != Type::int8 && requires { Tile::kChained; };
+constexpr bool kPasses = kInput != Type::int8 && requires { Tile::kInPasses; };
 
 struct MatrixRows {
   DEVICE Row operator()(u32 row) const { return {0, row}; }
@@ -37,14 +37,20 @@ struct Epilogue {
   const Reduction& reduction;
   Rows row_of;
 
-  // Before the K loop: starts this wave's part of each output-shaped operand on its way to L2.
+  // Before the K loop: asks for the operands. Returns what `finish` needs of them.
   template <class Tile>
-  DEVICE void prepare(const Tile& tile, const Work& work) const {
-    if constexpr (kChains<Tile>) {
-      await_copies();  // of a tile whose output fell to another worker
-      wave_barrier();
-      if (work.problem->chain.taken) ChainedOutput<Tile>(tile, work).prepare();
-    }
+  DEVICE float prepare(const Tile& tile, const Work& work) const {
+    await_copies();  // of a tile whose output fell to another worker
+    wave_barrier();
+    prefetch_matrices(tile, work);
+    if (!kPasses<Tile> || !work.problem->passes.taken || work.zeroed) return 1;
+    InPasses<Tile>(tile, work).prepare();
+    return common_factor(program, work.problem->passes.scalings, work);
+  }
+
+  // Starts this wave's part of each output-shaped operand on its way to L2.
+  template <class Tile>
+  DEVICE void prefetch_matrices(const Tile& tile, const Work& work) const {
     constexpr int kRows = Tile::kSlabs / Tile::kSlabsPerRow * 16, kLineBytes = 128;
     ROLLED for (u32 rest = program.streamed_tensors; rest; rest &= rest - 1) {
       const Tensor& tensor = work.problem->tensors[__builtin_ctz(rest)];
@@ -60,17 +66,18 @@ struct Epilogue {
   }
 
   template <class Tile>
-  DEVICE void finish(Tile& tile, Work work) const {
+  DEVICE void finish(Tile& tile, Work work, float factor = 1) const {
     if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n) return;
     if (reduction.in_second_pass) work.batch = work.batch * work.contributors + work.rank;
     const bool apart = reduction.in_second_pass || program.adds_atomically;
     Partials<Tile> partials(reduction, work, tile.wave, opaque(thread_id()) % u32(kWave));
     if (!apart && !partials.reduce(tile)) return;
-    if constexpr (kChains<Tile>) {
-      if (const Chain& chain = work.problem->chain; chain.taken && !work.zeroed) [[likely]]
-        return ChainedOutput<Tile>(tile, work).write(tile, common_factor(program, chain.scalings, work));
-      await_copies();
-      wave_barrier();
+    if constexpr (kPasses<Tile>) {
+      if (work.problem->passes.taken && !work.zeroed) {
+        const InPasses<Tile> passes(tile, work);
+        if (program.length) passes.run(tile, program, factor);
+        return passes.store(tile);
+      }
     }
     store(tile, work);
   }
@@ -79,7 +86,7 @@ struct Epilogue {
   DEVICE void store(const Tile& tile, const Work& work) const {
     const u32 lane = opaque(thread_id()) % u32(kWave);
     const auto slab_at = [&](u32 index) { return slab_of(tile, work, lane, index); };
-    if constexpr (kUnrollsPlainOutput && !kChains<Tile> && kInput != Type::int8) {
+    if constexpr (kUnrollsPlainOutput && !kPasses<Tile> && kInput != Type::int8) {
       if (const Tensor out = work.problem->tensors[0]; out.plain) {
         const float factor = work.zeroed ? 0 : common_factor(program, program.length, work);
         UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {

@@ -94,7 +94,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
     }
     WarpgroupTile tile(wave);
     await_previous_kernel();
-    epilogue.prepare(tile, work);
+    const float factor = epilogue.prepare(tile, work);
     if (kTeams > 1) await_turn(team);
     PhaseBarrier previous{};
     ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
@@ -110,7 +110,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
     if (kTeams > 1) give_turn(!team);
     tile.drain();
     if (!WarpgroupTile::kPromotes && work.begin < work.end) release(previous);
-    epilogue.finish(tile, work);
+    epilogue.finish(tile, work, factor);
     reconverge();
   }
 }

@@ -18,7 +18,7 @@ class WarpgroupTile {
 
  public:
   static constexpr int kWaves = kTeamWaves * kCluster;
-  static constexpr bool kChained = true;
+  static constexpr bool kInPasses = true;
   static constexpr int kSlabCols = kWaveN > 32 ? 64 : 32;  // the last of a row may have fewer
   static constexpr int kSlabsPerRow = (kWaveN + kSlabCols - 1) / kSlabCols,
                        kSlabs = kBlocks * kSlabsPerRow;
@@ -78,25 +78,30 @@ class WarpgroupTile {
     UNROLL for (int block = 0; block < kBlocks; ++block) wgmma::pin(sums_[block]);
   }
 
-  // Calls put(index, sums) for each pair of neighbouring sums that this lane holds of one slab.
-  DEVICE void each_pair(int slab, auto put) const {
+  // The neighbouring sums that this lane holds of one slab, which the compiler has to know.
+  DEVICE Vec<float, 2> pair(int slab, int index) const {
+    const float* sums = sums_[slab / kSlabsPerRow] + first_of(slab, index);
+    return {sums[0], sums[1]};
+  }
+
+  DEVICE void set_pair(int slab, int index, Vec<float, 2> sums) {
+    UNROLL for (int i = 0; i < 2; ++i) sums_[slab / kSlabsPerRow][first_of(slab, index) + i] = sums[i];
+  }
+
+  // Calls put(row, col, sums) for each pair of any slab.
+  DEVICE void unload(int slab, u32 lane, auto put) const {
     with_constant<0, kSlabs>(slab, [&]<int S>() {
-      constexpr int kBefore = S % kSlabsPerRow * kSlabCols;
-      const float* sums = sums_[S / kSlabsPerRow] + kBefore / 2;
-      UNROLL for (int pair = 0; pair < min(kSlabCols, kWaveN - kBefore) / 4; ++pair) {
-        put(pair, Vec<float, 2>{sums[2 * pair], sums[2 * pair + 1]});
+      UNROLL for (int p = 0; p < kSlabCols / 4 && first_of(S, p) < wgmma::kSums; ++p) {
+        put(lane / 4 + p % 2 * 8, p / 2 * 8 + lane % 4 * 2, pair(S, p));
       }
     });
   }
 
-  // The same, with put(row, col, sums).
-  DEVICE void unload(int slab, u32 lane, auto put) const {
-    each_pair(slab, [&](int pair, Vec<float, 2> sums) {
-      put(lane / 4 + pair % 2 * 8, pair / 2 * 8 + lane % 4 * 2, sums);
-    });
+ private:
+  DEVICE static int first_of(int slab, int pair) {
+    return slab % kSlabsPerRow * kSlabCols / 2 + 2 * pair;
   }
 
- private:
   template <bool Add>
   DEVICE static void start(wgmma::Sums& sums, int a, int b, int block, int step) {
     wgmma::start<Add>(sums, wgmma::operand<kAAlongK>(a + block * wgmma::kRows * kTileKBytes, step),

@@ -21,7 +21,7 @@ _MULTIPROCESSORS, _MAJOR, _MINOR = 16, 75, 76
 _MOST_DYNAMIC_LDS = 8
 _CLUSTER_SIZE, _OVERLAP_WITH_PREVIOUS = 4, 6
 _UNSIGNED_OF_SIZE = {1: 0, 2: 1, 4: 2}
-_SWIZZLE_128, _L2_LINES_256 = 3, 3
+_SWIZZLE_128, _L2_FETCHES_128, _L2_FETCHES_256 = 3, 2, 3
 _PINNED, _ON_DEVICE, _READ_WRITE = 1, 1, 3
 
 
@@ -177,7 +177,12 @@ class CudaDevice(Gpu):
                     (c_uint64 * 2)(*description.byte_strides),
                     (c_uint32 * 3)(*description.box, 1),
                     (c_uint32 * 3)(1, 1, 1),
-                    *(0, _SWIZZLE_128, _L2_LINES_256, 0),
+                    *(
+                        0,
+                        _SWIZZLE_128,
+                        _L2_FETCHES_256 if description.read_once else _L2_FETCHES_128,
+                        0,
+                    ),
                 )
             elif status := replace(place, pointer):
                 raise driver.failure("TensorMapReplaceAddress", status)

@@ -33,6 +33,7 @@ class TensorMap(NamedTuple):
     shape: tuple[int, int, int]
     byte_strides: tuple[int, int]
     box: tuple[int, int]
+    read_once: bool  # each row from end to end, so that L2 does well to fetch ahead
 
 
 class Primitive(NamedTuple):

@@ -107,7 +107,10 @@ def plan_experts(
     name = signature("experts", formulas, a, b, shaped, **sizes) if multiplies else ""
     solution = choose(schedule, kernels, [pair] * multiplies, typical, likely_tiles, options, name)
     problem = formula.ending(
-        schedule, problem_of(packer, sides_of(schedule, solution.kernel), *pair), shaped
+        schedule,
+        problem_of(packer, sides_of(schedule, solution.kernel), *pair),
+        shaped,
+        solution.kernel,
     )
     packer.flush()
 

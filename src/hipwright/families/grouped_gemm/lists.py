@@ -146,7 +146,9 @@ def plan_list(
     order = sorted(range(len(groups)), key=lambda i: -sizes[i][2])
     sides, counts = sides_of(schedule, solution.kernel), tiles(*solution.kernel.traits["tile"][:2])
     problems = [
-        formula.ending(schedule, problem_of(packer, sides, *groups[i][:2]), groups[i].tensors)
+        formula.ending(
+            schedule, problem_of(packer, sides, *groups[i][:2]), groups[i].tensors, solution.kernel
+        )
         for i in order
     ]
     packer.flush()

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Annotated, NamedTuple
 
 from hipwright.fusion.program import MAX_STEPS, Op, Source, Step
-from hipwright.runtime.structs import F32, I32, I64, U8, U32, U64, Map, Pointer
+from hipwright.runtime.structs import I32, I64, U8, U32, U64, Map, Pointer
 
 MAX_TENSORS = 12  # the output, C, two scales and eight of a fusion's
 MAX_COPY_AXES = 7
@@ -66,24 +66,12 @@ class Matrix(NamedTuple):
     edge_rows: I32 = 0  # that are left after the last whole box
 
 
-class Chain(NamedTuple):
-    """A program as fixed stages, in this order. Tensors go by position, and 0 is none."""
+class Passes(NamedTuple):
+    """Says that Hopper can run the program on the sums where they are."""
 
     taken: U8
-    scalings: U8  # the program's first steps, which all multiply
-    row_scales: U8 = 0
-    col_scales: U8 = 0
-    bias: U8 = 0
-    bias_factor: F32 = 1.0
-    activation: U8 = 0
-    has_floor: U8 = 0
-    has_ceiling: U8 = 0
-    floor: F32 = 0.0
-    ceiling: F32 = 0.0
-    matrix: U8 = 0  # which is added, unless it multiplies
-    matrix_multiplies: U8 = 0
-    matrix_comes_first: U8 = 0  # before the activation
-    matrix_factor: F32 = 1.0
+    scalings: U8  # the program's first steps, which multiply by numbers
+    first_matrix: U8  # the position of the first operand that has the output's shape, or 0
 
 
 class Problem(NamedTuple):
@@ -95,7 +83,7 @@ class Problem(NamedTuple):
     n: I32
     k: I32
     tensors: Annotated[Sequence[Tensor], MAX_TENSORS]  # the first is the output
-    chain: Chain | None = None
+    passes: Passes | None = None
 
 
 class TileOrder(NamedTuple):

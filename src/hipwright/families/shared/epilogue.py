@@ -8,7 +8,6 @@ from hipwright.dtypes import BF16, FP32, INT8, INT32, INT64, Dtype
 from hipwright.errors import ArgumentError, DtypeError, NoKernelError, suggestion
 from hipwright.families.shared.arguments import (
     VECTOR,
-    Chain,
     Divisor,
     MapArguments,
     Problem,
@@ -16,14 +15,15 @@ from hipwright.families.shared.arguments import (
     Tensor,
     Type,
 )
-from hipwright.families.shared.chain import chain_of
 from hipwright.families.shared.helpers import HELPER_THREADS, ceil_div, check_extent, helper_kernel
 from hipwright.families.shared.options import OPERAND, Options
 from hipwright.families.shared.packing import Packer
+from hipwright.families.shared.passes import passes_of
 from hipwright.families.shared.selection import check_encoding
 from hipwright.fusion.definition import NO_FUSION, STOCK_FUSIONS, Fusion, stock_fusion
 from hipwright.fusion.expression import Call, Node, names_in
 from hipwright.fusion.program import ACCUMULATOR, MAX_STEPS, Op, Source, Step, compile_steps
+from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
 from hipwright.runtime.view import View
@@ -51,18 +51,18 @@ class Formula(NamedTuple):
             out = out._replace(plain=True, row_stride=rows.byte_strides[1])
         return [out._replace(vectors=out.vectors and not self.atomic), *others]
 
-    def chain(self, views: Mapping[str, View], tensors: Sequence[Tensor]) -> Chain | None:
-        """`tensors` are what `tensors` made of the views."""
-        for name, tensor in zip(("out", *self.arrays), tensors, strict=True):
-            rows = _as_matrices(views[name])
-            if not rows or rows.byte_strides[1] != tensor.row_stride:
-                return None
-        return None if self.atomic else chain_of(self.steps, tensors, views["out"].shape[-1])
-
-    def ending(self, schedule: Schedule, problem: Problem, views: Mapping[str, View]) -> Problem:
+    def ending(
+        self, schedule: Schedule, problem: Problem, views: Mapping[str, View], kernel: Kernel
+    ) -> Problem:
         """The problem with its output and operands."""
-        tensors = self.tensors(schedule, views)
-        return problem._replace(tensors=tensors, chain=self.chain(views, tensors))
+        tensors, passes = self.tensors(schedule, views), None
+        matrices = (_as_matrices(views[name]) for name in ("out", *self.arrays))
+        if not self.atomic and all(
+            rows and rows.byte_strides[1] == tensor.row_stride
+            for rows, tensor in zip(matrices, tensors, strict=True)
+        ):
+            passes = passes_of(self.steps, tensors, problem.n, str(kernel.dtype))
+        return problem._replace(tensors=tensors, passes=passes)
 
     def program(self, tensors: Sequence[Tensor]) -> Program:
         streamed = (i for i, t in enumerate(tensors) if i and t.vectors and t.row_stride)

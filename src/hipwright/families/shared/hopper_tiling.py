@@ -31,7 +31,9 @@ def hopper_tiling(
     needed = sums + max(slab_cols, 32 + promotes * wave_n // 2)
     producer = 120 if operands.gather_bytes else 24
     twice = 2 * (lds_bytes + target.lds_reserved) <= target.lds_bytes_per_cu
-    resident = 2 if twice and 2 * (producer + consumers * (needed + 24)) <= target.register_file else 1
+    resident = (
+        2 if twice and 2 * (producer + consumers * (needed + 24)) <= target.register_file else 1
+    )
     at_launch = target.register_file // (resident * (consumers + 1)) // 8 * 8
     consumer = min(((consumers + 1) * at_launch - producer) // consumers // 8 * 8, target.registers)
     trades = at_launch < consumer

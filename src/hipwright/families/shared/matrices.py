@@ -61,7 +61,9 @@ class Side(NamedTuple):
             else (batch if view.strides[0] else 1) * rows * k * view.dtype.size
         )
 
-    def present(self, packer: Packer, view: View) -> tuple[Matrix, list[TensorMap | None]]:
+    def present(
+        self, packer: Packer, view: View, read_once: bool = False
+    ) -> tuple[Matrix, list[TensorMap | None]]:
         stored = self.stored(view)
         if not view.size:
             return Matrix(None, 0, 0), []
@@ -82,7 +84,7 @@ class Side(NamedTuple):
         )
         strides = (stride, batch_stride or stride)
         maps = [
-            TensorMap(stored.address, size, shape, strides, (_BOX_BYTES // size, height))
+            TensorMap(stored.address, size, shape, strides, (_BOX_BYTES // size, height), read_once)
             if height
             else None
             for height in heights
@@ -93,7 +95,7 @@ class Side(NamedTuple):
 def problem_of(packer: Packer, sides: tuple[Side, Side], a: View, b: View) -> Problem:
     """Its formula has yet to give it an ending."""
     (a_matrix, a_maps), (b_matrix, b_maps) = (
-        sides[0].present(packer, a),
-        sides[1].present(packer, b),
+        sides[0].present(packer, a, b.shape[1] <= sides[1].tile_rows),
+        sides[1].present(packer, b, a.shape[1] <= sides[0].tile_rows),
     )
     return Problem(a_maps, b_maps, a_matrix, b_matrix, a.shape[1], b.shape[1], a.shape[2], [])

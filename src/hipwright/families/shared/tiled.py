@@ -50,7 +50,7 @@ def launch_tiled(
     )
 
     def launch(own: Formula, own_views: Mapping[str, View], how: Reduction) -> None:
-        whole = own.ending(schedule, problem, own_views)
+        whole = own.ending(schedule, problem, own_views, kernel)
         arguments = GemmArguments(whole, order, partition.shares(), how, own.program(whole.tensors))
         packer.flush()
         schedule.launch(
