@@ -18,6 +18,7 @@ constexpr int kFragmentChunks = (kOperandBytes + kChunkBytes - 1) / kChunkBytes;
 constexpr int kStepChunks = kFragmentChunks * kLaneGroups;  // of K, in one `multiply`
 constexpr int kRepeats = kFragmentChunks * kChunkBytes / kOperandBytes;
 constexpr int kSlots = kSize * kSize / kWave;
+constexpr int kAccumulators = kGeneration == Generation::mfma ? 256 : 0;  // a lane's AGPRs
 
 using Fragment = Vec<u32, 4 * kFragmentChunks>;
 using Sums = Vec<float, kSlots>;  // the bits of int32 sums, for int8

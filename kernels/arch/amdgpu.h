@@ -25,6 +25,24 @@ DEVICE const T* constant_table(Address at) {
   return (const T*)(const __attribute__((address_space(4))) T*)at;
 }
 
+// Up to 4 GiB that a whole wave loads from. The hardware adds the offsets and checks the range.
+class Buffer {
+ public:
+  DEVICE Buffer(Address base, u32 bytes)
+      : descriptor_(__builtin_amdgcn_make_buffer_rsrc((void*)base, 0, bytes, kRawWords)) {
+    asm("" : "+s"(descriptor_));  // or two buffers would copy the words that they have in common
+  }
+
+  // Zeros if `offset` is past the end. `shared_offset` is the same in every lane.
+  DEVICE Chunk load(u32 offset, u32 shared_offset = 0) const {
+    return __builtin_amdgcn_raw_buffer_load_b128(descriptor_, offset, shared_offset, 0);
+  }
+
+ private:
+  static constexpr int kRawWords = kWave == 64 ? 0x00020000 : 0x31004000;
+  __amdgpu_buffer_rsrc_t descriptor_;
+};
+
 // A kernel that does not know its need of LDS when it is compiled is told at launch.
 DEVICE char* lds() {
 #if HW_LDS_BYTES
@@ -71,6 +89,16 @@ DEVICE void acquire_from_device() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "ag
 
 DEVICE void scheduling_fence() { __builtin_amdgcn_sched_barrier(0); }
 
+// Asks for this many matrix instructions since the last fence, each followed by up to two others.
+template <int Multiplies>
+DEVICE void interleave_with_multiplies() {
+  constexpr int kMatrix = 0x8, kOthers = 0x2 | 0x4 | 0x10 | 0x80;  // VALU, SALU, VMEM and LDS
+  UNROLL for (int i = 0; i < Multiplies; ++i) {
+    __builtin_amdgcn_sched_group_barrier(kMatrix, 1, 0);
+    __builtin_amdgcn_sched_group_barrier(kOthers, 2, 0);
+  }
+}
+
 template <int Priority>
 DEVICE void set_wave_priority() {
   __builtin_amdgcn_s_setprio(Priority);
@@ -80,6 +108,11 @@ DEVICE void set_wave_priority() {
 template <class T>
 DEVICE void pin(T& value) {
   asm volatile("" : "+v"(value));
+}
+
+template <class T>
+DEVICE void pin_accumulator(T& value) {
+  asm volatile("" : "+a"(value));
 }
 
 DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }

@@ -22,6 +22,18 @@ DEVICE const T* constant_table(Address at) {
   return (const T*)at;
 }
 
+struct Buffer {
+  Address base;
+  u32 bytes;
+
+  DEVICE Chunk load(u32 offset, u32 shared_offset = 0) const {
+    if (offset >= bytes) return 0;
+    // Targets differ on a load that is partly inside, or that only the shared offset takes outside.
+    if (u64(offset) + shared_offset + kChunkBytes > bytes) __builtin_trap();
+    return *(const Chunk*)(base + offset + shared_offset);
+  }
+};
+
 DEVICE void in_k_loop(bool inside) { hw_simulator->in_k_loop(inside); }
 
 DEVICE void note_lds(int offset, int bytes, bool writes) {
@@ -47,11 +59,17 @@ DEVICE void release_to_device() {}
 DEVICE void acquire_from_device() {}
 DEVICE void scheduling_fence() {}
 
+template <int Multiplies>
+DEVICE void interleave_with_multiplies() {}
+
 template <int Priority>
 DEVICE void set_wave_priority() {}
 
 template <class T>
 DEVICE void pin(T&) {}
+
+template <class T>
+DEVICE void pin_accumulator(T&) {}
 
 DEVICE u32 halves_of(u32 first, u32 second, bool high) {
   return high ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;

@@ -5,7 +5,10 @@
 
 template <class Feed>
 DEVICE void compute(WaveTile& tile, const Feed& feed, int turns) {
-  constexpr int kSteps = WaveTile::kSteps, kRows = WaveTile::kRows;
+  constexpr int kSteps = WaveTile::kSteps, kRows = WaveTile::kRows, kParts = kSteps * kRows;
+  // Rounded up, so that the barrier seldom waits for the last write.
+  const auto writes_before = [](int part) { return (Feed::kWrites * part + kParts - 1) / kParts; };
+  static_assert(2 * Feed::kBufferBytes <= HW_LDS_BYTES);
   typename Feed::Registers registers, second;
   WaveTile::Fragments fragments[2][kSteps];
   // An odd number of turns starts with one of zeros. A second way out of the loop would cost more.
@@ -21,18 +24,16 @@ DEVICE void compute(WaveTile& tile, const Feed& feed, int turns) {
   ROLLED for (int turn = first; turn < turns; turn += 2) {
     UNROLL for (int now = 0; now < 2; ++now) {
       barrier();
+      scheduling_fence();
+      const auto exchange = feed.exchange(now, registers, feed.k_byte_of(turn + now + 3));
       // Each row of fragments is multiplied beside an even share of the moves.
-      UNROLL for (int part = 0; part < kSteps * kRows; ++part) {
+      UNROLL for (int part = 0; part < kParts; ++part) {
         const int step = part / kRows, row = part % kRows;
-        const int written = Feed::kWrites * part / (kSteps * kRows);
-        const int writing = Feed::kWrites * (part + 1) / (kSteps * kRows);
         feed.read(fragments[!now][step], !now, step, Feed::kReads * row / kRows,
                   Feed::kReads * (row + 1) / kRows);
-        feed.write(now, registers, written, writing);
-        feed.load(registers, turn + now + 3, Feed::loads_freed_by(written),
-                  Feed::loads_freed_by(writing));
-        scheduling_fence();
+        exchange(writes_before(part), writes_before(part + 1));
         tile.multiply<1>(fragments[now][step], row);
+        interleave_with_multiplies<WaveTile::kCols * matrix_core::kRepeats>();
         scheduling_fence();
       }
     }

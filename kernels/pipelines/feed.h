@@ -11,6 +11,7 @@ class Feed {
 
  public:
   static constexpr int kBufferBytes = TileA::kBytes + TileB::kBytes;
+  static_assert(kBufferBytes <= HW_LDS_BYTES);
   static constexpr int kLoads = kLoadsA + B::Share::kPieces;
   static constexpr int kWrites = TileA::kWrites + TileB::kWrites;
   static constexpr int kReads = WaveTile::kRows + WaveTile::kCols;
@@ -26,17 +27,25 @@ class Feed {
   // The last tile of K may be ragged. It goes first, so that the loop needs no masks.
   // Turns before the first are all zeros.
   DEVICE void load_early(Registers& into, int turn) const {
-    const int past_k = u32(work_.problem->k + kTileK - 1) / kTileK;
-    load_tile<true>(into,
-                    turn < 0    ? past_k
-                    : turn == 0 ? work_.end - 1
-                                : work_.begin + turn - 1,
-                    0, kLoads);
+    const u32 tile = turn == 0 ? work_.end - 1 : work_.begin + turn - 1;
+    const u32 k = turn < 0 ? work_.problem->k : tile * kTileK;
+    load_tile<true>(k * kElementBytes)(into, 0, kLoads);
   }
 
-  // Past the end this loads some tile again, so that the loop needs no tail either.
-  DEVICE void load(Registers& into, int turn, int first = 0, int last = kLoads) const {
-    load_tile<false>(into, min(work_.begin + turn - 1, max(work_.end - 2, 0)), first, last);
+  // Where the tile of any turn but the first starts, modulo 2^32.
+  DEVICE u32 k_byte_of(int turn) const { return u32(work_.begin + turn - 1) * kTileKBytes; }
+
+  DEVICE void load(Registers& into, int turn) const {
+    whole_tile(k_byte_of(turn))(into, 0, kLoads);
+  }
+
+  // Gives a function that does some of the writes of `registers`, and refills the pieces that they
+  // free with the tile at `k_byte`.
+  DEVICE auto exchange(int buffer, Registers& registers, u32 k_byte) const {
+    return [=, this, &registers, load = whole_tile(k_byte)](int first, int last) {
+      write(buffer, registers, first, last);
+      load(registers, loads_freed_by(first), loads_freed_by(last));
+    };
   }
 
   // One wait for the whole tile, in place of one before each write.
@@ -63,24 +72,33 @@ class Feed {
     }
   }
 
+ private:
   // How many loads may be issued once this many writes have emptied their registers.
   DEVICE static constexpr int loads_freed_by(int writes) {
-    if (writes < TileA::kWrites) return A::Share::kAlongK ? writes : 0;
-    if (writes < kWrites) return kLoadsA + (B::Share::kAlongK ? writes - TileA::kWrites : 0);
+    if (writes < TileA::kWrites) return writes;
+    if (writes < kWrites) return kLoadsA + writes - TileA::kWrites;
     return kLoads;
   }
 
- private:
+  // Gives a function that does some of a tile's loads.
   template <bool Edge>
-  DEVICE void load_tile(Registers& into, int tile, int first, int last) const {
-    const auto a = a_.template pieces<Edge>(tile);
-    const auto b = b_.template pieces<Edge>(tile);
-    UNROLL for (int i = first; i < last; ++i) {
-      if (i < kLoadsA)
-        into.a[i] = ::load<typename A::Share::Piece>(a(i));
-      else
-        into.b[i - kLoadsA] = ::load<typename B::Share::Piece>(b(i - kLoadsA));
-    }
+  DEVICE auto load_tile(u32 k_byte) const {
+    const auto a = a_.template loader<Edge>(k_byte);
+    const auto b = b_.template loader<Edge>(k_byte);
+    return [=](Registers& into, int first, int last) {
+      UNROLL for (int i = first; i < last; ++i) {
+        if (i < kLoadsA)
+          into.a[i] = a(i);
+        else
+          into.b[i - kLoadsA] = b(i - kLoadsA);
+      }
+    };
+  }
+
+  // Past the end this is some tile again, so that the loop needs no tail.
+  DEVICE auto whole_tile(u32 k_byte) const {
+    const u32 last = u32(max(work_.end - 2, 0)) * kTileKBytes;
+    return load_tile<false>(k_byte < last ? k_byte : last);
   }
 
   template <class Tile>

@@ -7,7 +7,7 @@ from hipwright.families.shared.arguments import (
     Divisor,
     GemmArguments,
 )
-from hipwright.runtime.structs import I32, I64, U32
+from hipwright.runtime.structs import I32, I64, U32, U64
 
 
 class Axis(NamedTuple):
@@ -31,6 +31,23 @@ class Geometry(NamedTuple):
     guards: U32  # the top bit of every field
 
 
+class TapAxis(NamedTuple):
+    """One axis of a filter whose taps are numbered in the order of K."""
+
+    leaders: U64  # a bit for each multiple of `step` along this axis
+    step: U32  # from one tap's number to its neighbour's
+    per_byte: U32  # how many steps a byte of K makes, times 2**32
+    jump: U32  # what a step adds to an offset in the input, beyond what the later axes add
+
+
+class Taps(NamedTuple):
+    """For kernels/operands/buffered_image.h."""
+
+    axes: Annotated[Sequence[TapAxis], 3]
+    input_bytes: U32  # that one group spans
+
+
 class ConvArguments(NamedTuple):
     gemm: GemmArguments  # its batches are the groups
     geometry: Geometry
+    taps: Taps

@@ -1,6 +1,7 @@
 """Convolution as an implicit GEMM: which problems a kernel takes, at what cost, and its launch."""
 
-from hipwright.families.conv.arguments import ConvArguments
+from hipwright.families.conv import buffered
+from hipwright.families.conv.arguments import ConvArguments, Taps
 from hipwright.families.conv.problem import Convolution, in_whole_vectors, padded_channels
 from hipwright.families.shared.arguments import Matrix, Problem
 from hipwright.families.shared.cost import Estimator, Work, packing_cycles, traffic
@@ -29,7 +30,7 @@ def judge(
     vector_bytes, channels = kernel.traits["vector_bytes"], _padded_channels(kernel, problem)
     of_x, of_w = Side.both(device, kernel, "rc")
     matrix = x.merged(1, 4, 1)
-    if specialization != "default" and not all(sweep.pointwise for sweep in problem.sweeps):
+    if specialization.startswith("1x1") and not all(sweep.pointwise for sweep in problem.sweeps):
         return Solution(kernel, "it takes only 1x1 filters with no padding")
     if not problem.limits_fit:
         return Solution(kernel, "a padded filter may be up to 16383, 63x127 or 15x15x15")
@@ -43,6 +44,8 @@ def judge(
         return Solution(
             kernel, f"it takes only channels-last input in whole {vector_bytes}-byte vectors"
         )
+    if specialization == "buffered" and (why := buffered.refusal(problem, channels, in_place)):
+        return Solution(kernel, why)
 
     groups, images, pixels, outputs = problem.tensors["out"].shape
     k = check_extent("weights for each output", problem.taps * channels)
@@ -75,6 +78,8 @@ def launch(
 
     _, image_stride, *spatial_strides, _ = x.byte_strides
     geometry = problem.geometry(image_stride, spatial_strides, channels)
+    is_buffered = kernel.traits["specialization"] == "buffered"
+    taps = buffered.taps_of(problem, x) if is_buffered else Taps([], 0)
     launch_tiled(
         packer,
         solution,
@@ -82,5 +87,5 @@ def launch(
         formula,
         problem.tensors,
         options,
-        lambda gemm: ConvArguments(gemm, geometry),
+        lambda gemm: ConvArguments(gemm, geometry, taps),
     )

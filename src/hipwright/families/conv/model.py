@@ -15,21 +15,25 @@ from hipwright.target_list import split_list
 from hipwright.targets import TargetId
 
 Layout = Literal["channels_last", "channels_first", "group_major"]
-Specialization = Literal["default", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"]
+Specialization = Literal[
+    "default", "buffered", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"
+]
 
 # Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
 # that are not 16 bits wide, which get the default specialization alone.
-_WMMA = [
-    (Choice(128, 128, 64, {}), "default 1x1 1x1_stride1 8"),
-    (Choice(128, 64, 64, {}), "default"),
-]
 _DEFAULTS = {
     "mfma": [
-        (Choice(128, 128, 128, {}), "default 1x1 1x1_stride1 8"),
-        (Choice(128, 64, 128, {}), "default"),
+        (Choice(128, 128, 128, {}), "default buffered 1x1 1x1_stride1 8"),
+        (Choice(128, 64, 128, {}), "buffered"),
     ],
-    "wmma11": _WMMA,
-    "wmma12": _WMMA,
+    "wmma11": [
+        (Choice(128, 128, 64, {}), "default buffered 1x1 1x1_stride1 8"),
+        (Choice(128, 64, 64, {}), "buffered"),
+    ],
+    "wmma12": [
+        (Choice(128, 128, 64, {}), "default buffered 1x1 1x1_stride1 8"),
+        (Choice(128, 64, 64, {}), "default buffered"),
+    ],
     "wgmma": [
         (Choice(128, 128, 128, {"stages": 4}), "default 1x1 1x1_stride1 8"),
         (Choice(128, 64, 128, {"stages": 4}), "default 1x1_stride1"),
@@ -37,6 +41,8 @@ _DEFAULTS = {
         (Choice(64, 32, 128, {"stages": 5}), "default 8"),
     ],
 }
+# AMD's emulator cannot check the range of gfx12's buffer loads, so there a recipe has to ask.
+_SHIPS_BUFFERED = ("mfma", "wmma11")
 
 
 def _layouts(value: Any) -> Any:
@@ -60,7 +66,7 @@ class ConvAlgorithm(Algorithm):
     """How a convolution is computed. Whatever is left out gets a default for the target."""
 
     specialization: Annotated[Specialization, Lowered] | None = None
-    """`default`, `1x1` and `1x1_stride1` are implicit GEMMs. The others are for narrow groups."""
+    """`default`, `buffered`, `1x1` and `1x1_stride1` are implicit GEMMs. The rest merge groups."""
     vector_bytes: Literal[4, 8, 16] | None = None
     """The width of each load from the input. Below 16, it must divide a group's channels."""
     merge_groups: Literal[1, 2, 4, 8] | None = None
@@ -79,6 +85,8 @@ class ConvAlgorithm(Algorithm):
             raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
         if self.specialization == "1x1_stride1" and self.vector_bytes not in (None, CHUNK_BYTES):
             raise ValueError("1x1_stride1 is a plain GEMM, whose loads are 16 bytes wide.")
+        if self.specialization == "buffered" and self.vector_bytes not in (None, CHUNK_BYTES):
+            raise ValueError("The loads of a buffered kernel are 16 bytes wide.")
         return self
 
 
@@ -99,6 +107,8 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
     def why_not(self, target: TargetId, kind: str) -> str | None:
         if self._only_merging and KIND_SIZES[kind] != 2:
             return "kernels for narrow groups take fp16 and bf16 only"
+        if self.specialization == "buffered" and target.target.platform != "hip":
+            return "buffered convolution needs AMD's buffer loads"
         return super().why_not(target, kind)
 
     def instances(self, target: TargetId, kind: str, kinds: list[str]) -> Iterator[Instance]:
@@ -106,6 +116,8 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
         wide = KIND_SIZES[kind] == 2
         if not self._only_merging:
             everything = ["default", "1x1_stride1"] if wide and not pinned else ["default"]
+            if wide and not pinned and target.target.matrix in _SHIPS_BUFFERED:
+                everything.insert(0, "buffered")  # selection gives a tie to the first
             for specialization in [self.specialization] if self.specialization else everything:
                 yield from self._implicit(target, kind, specialization)
         if self._only_merging or (wide and not pinned):
@@ -144,6 +156,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
         defines = {
             "HW_SPATIAL_DIMS": self.spatial_dims,
             "HW_POINTWISE": int(specialization == "1x1"),
+            "HW_BUFFERED": int(specialization == "buffered"),
         }
         for tiling in self.tilings(
             [c for c, words in rows if word in words.split()], target, operands

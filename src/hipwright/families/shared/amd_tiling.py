@@ -7,6 +7,7 @@ from hipwright.families.shared.algorithm import CHUNK_BYTES, STAGING_BYTES, Oper
 from hipwright.targets import Target
 
 _EPILOGUE_REGISTERS = 72
+_ROW_PADDING = 20  # bytes; see kernels/pipelines/lds_tile.h
 
 
 def amd_tiling(
@@ -14,16 +15,20 @@ def amd_tiling(
 ) -> tuple[Tiling, Iterator[str]]:
     m, n, k = tile
     k_bytes, wave = k * operands.element_size, target.wave_size
-    widest = 128 if wave == 64 else 64
-    wave_m, wave_n = pins.get("wave_tile") or (
-        min(max(m // 2, min(m, 32)), widest),
-        min(max(n // (2 if m > 32 else 4), min(n, 32)), 64),
-    )
     pipeline, stages = pins.get("pipeline", "v2"), pins.get("stages", 1)
+    tallest = 128 if wave == 64 else 64
+    # Only the compute pipeline keeps a SIMD busy with a single wave, which is all that then fits.
+    widest = tallest if pipeline == "compute" and m >= 256 else 64
+    wave_m, wave_n = pins.get("wave_tile") or (
+        min(max(m // 2, min(m, 32)), tallest),
+        min(max(n // (2 if m > 32 else 4), min(n, 32)), widest),
+    )
     scheduler = pins.get("scheduler", "intrawave")
     threads = max(m // wave_m, 1) * max(n // wave_n, 1) * wave
     buffers = 2 if pipeline == "compute" else 1
-    lds_bytes = max(buffers * (m + n) * k_bytes, threads * STAGING_BYTES)
+    transposed_rows = m * (not operands.a_along_k) + n * (not operands.b_along_k)
+    padding = transposed_rows * _ROW_PADDING * (wave == 32 and k_bytes == 64)
+    lds_bytes = max(buffers * ((m + n) * k_bytes + padding), threads * STAGING_BYTES)
 
     step_bytes = (
         64
