@@ -44,13 +44,19 @@ def _loop(code: list[Instruction]) -> list[Instruction]:
     return [instruction for instruction in code if instruction.at in shortest]
 
 
+def loop_words(pack: Pack, kernel: Kernel) -> Sequence[int]:
+    """The machine code of a kernel's K loop, with the branch that closes it."""
+    words = machine_code(intact_code(pack.folder / kernel.file, kernel))
+    loop = _loop(list(decode(words, pack.target.target.wave_size)))
+    return words[loop[0].at : loop[-1].at + 1] if loop else ()
+
+
 def k_loop(pack: Pack, kernel: Kernel) -> KLoop | None:
     """None unless it is a tiled kernel of a built-in family, in an AMD GPU's pack."""
     target, traits = pack.target.target, kernel.traits
     if pack.simulated or target.platform != "hip" or kernel.is_own or "tile" not in traits:
         return None
-    words = machine_code(intact_code(pack.folder / kernel.file, kernel))
-    mix = Counter(instruction.kind for instruction in _loop(list(decode(words, target.wave_size))))
+    mix = Counter(kind for _, kind, _ in decode(loop_words(pack, kernel), target.wave_size))
     if not mix["matrix"]:
         return None
     mflop = mix["matrix"] * 2 * 16 * 16 * target.instructions[str(kernel.dtype)].k / 1e6
