@@ -4,7 +4,7 @@
 // anyway. So along K a second map has boxes of just the last rows.
 #pragma once
 #include "arch/async_copy.h"
-#include "operands/strided.h"
+#include "operands/panel.h"
 
 // `Sharers` workgroups need the same tile. Each loads a part of it, for all of them.
 template <int Rows, bool AlongK, int Sharers>

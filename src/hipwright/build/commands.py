@@ -84,7 +84,9 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
 
 def built_in_flags(target: TargetId) -> list[str]:
     # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
-    return ["-O2", "-fno-vectorize", "-fno-slp-vectorize"] * (target.target.platform == "hip")
+    flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize"] * (target.target.platform == "hip")
+    # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
+    return flags + ["-mllvm", "-greedy-reverse-local-assignment"] * (target.target.matrix == "mfma")
 
 
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:

@@ -114,7 +114,7 @@ def _loaded(kernel: Kernel, work: Work) -> tuple[int, int]:
 
 
 def _gathers(kernel: Kernel) -> bool:
-    return kernel.traits.get("specialization") in ("default", "1x1")
+    return kernel.traits.get("specialization") in ("default", "buffered", "1x1")
 
 
 class Estimator:

@@ -44,7 +44,8 @@ class Side(NamedTuple):
         return row_bytes % ALIGNMENT == 0 and self._span(stored, stride) < _TILE_SPAN
 
     def _span(self, stored: View, stride: int) -> int:
-        return min(self.tile_rows if self.along_k else self.tile_k, stored.shape[1]) * stride
+        rows = min(self.tile_rows if self.along_k else self.tile_k, stored.shape[1])
+        return (rows - 1) * stride + max(stride, stored.shape[2] * stored.dtype.size * self.along_k)
 
     def refusal(self, view: View) -> str | None:
         stored = self.stored(view)

@@ -115,10 +115,11 @@ def reduction(schedule: Schedule, kernel: Kernel, slots: int, name: ReductionNam
     waves = kernel.traits["cluster"] * ceil_div(
         kernel.threads, schedule.device.target_id.target.wave_size
     )
+    counters = max(waves, tile_m * tile_n // (64 * 64))  # the largest waves reduce in such parts
     fan_in = _LINEAR_FAN_IN_LOG2 if name == "linear" else TREE_FAN_IN_LOG2
     return Reduction(
         schedule.reserve(slots * tile_m * tile_n * 4),
-        schedule.reserve(slots * waves * 8),
+        schedule.reserve(slots * counters * 8),
         _TAG,
         fan_in,
     )
