@@ -7,8 +7,16 @@ import pytest
 from support import assert_exact, integers
 
 import hipwright as hw
+from hipwright.runtime.library import library_of
 
 NO_RESERVE = 0x4000
+
+
+@pytest.fixture(autouse=True)
+def only_where_it_is_built(device):
+    kernels = library_of(device).kernels.values()
+    if not any(kernel.traits.get("specialization") == "buffered" for kernel in kernels):
+        pytest.skip(f"{device} has no buffered convolution")
 
 
 def results(x, w, device, **window):

@@ -54,7 +54,9 @@ def judge(
     packed = traffic([x] * (not in_place) + [w] * (not weights_in_place)) * channels // x.shape[-1]
     moved = traffic((x, w, *problem.tensors.values()))
     work = Work(groups, images * pixels, outputs, k, x.dtype.size, moved, len(formula.steps))
-    return Estimator(device, kernel, work).solution(options, packing_cycles(device, packed))
+    tie_break = specialization == "default"  # the model does not see that its loop is the longest
+    before = packing_cycles(device, packed) + tie_break
+    return Estimator(device, kernel, work).solution(options, before)
 
 
 def launch(

@@ -117,7 +117,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
         if not self._only_merging:
             everything = ["default", "1x1_stride1"] if wide and not pinned else ["default"]
             if wide and not pinned and target.target.matrix in _SHIPS_BUFFERED:
-                everything.insert(0, "buffered")  # selection gives a tie to the first
+                everything.append("buffered")
             for specialization in [self.specialization] if self.specialization else everything:
                 yield from self._implicit(target, kind, specialization)
         if self._only_merging or (wide and not pinned):
