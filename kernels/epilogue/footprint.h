@@ -29,6 +29,15 @@ struct Footprint {
         rows(work.rows_end - row),
         cols(min(work.problem->n - col, kWaveN)) {}
 
+  // What is derived from the copy is not worked out early, to be kept in registers or spilled.
+  DEVICE Footprint afresh() const {
+    Footprint copy = *this;
+    copy.lane = opaque(thread_id()) % u32(kWave);
+    copy.rows = opaque(rows);
+    copy.cols = opaque(cols);
+    return copy;
+  }
+
   DEVICE static constexpr int first_row(int slab) {
     return slab / Tile::kSlabsPerRow * Tile::kSlabRowStep;
   }

@@ -14,7 +14,7 @@ class InPasses {
   static constexpr Type kMatrixType = kInput == Type::fp16 ? kInput : Type::bf16;
 
  public:
-  DEVICE InPasses(const Tile& tile, const Work& work) : at_(tile, work), problem_(*work.problem) {}
+  DEVICE InPasses(const Tile& tile, const Work& work) : place_(tile, work), problem_(*work.problem) {}
 
   // Before the K loop.
   DEVICE void prepare() const {
@@ -44,11 +44,12 @@ class InPasses {
   }
 
   DEVICE void store(const Tile& tile) const {
+    const Place at = place_.afresh();
     const Tensor& out = problem_.tensors[0];
-    const Lines to = at_.lines_of(out);
+    const Lines to = at.lines_of(out);
     const Type type = Type(out.type);
-    if (type == Type::fp32) return store_floats(tile, to);
-    const bool in_vectors = out.vectors && at_.cols % kVector == 0;
+    if (type == Type::fp32) return store_floats(tile, at, to);
+    const bool in_vectors = out.vectors && at.cols % kVector == 0;
     Chunk fragments[Tile::kSlabs][Place::kCols / 16];
     const auto round = [&](bool to_bf16) {
       each_pair([&](int s, int p) { fragments[s][p / 4][p % 4] = round_pair(tile.pair(s, p), to_bf16); });
@@ -56,15 +57,15 @@ class InPasses {
     type == Type::bf16 ? round(true) : round(false);
     const auto through_lds = [&](auto then) {
       UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
-        UNROLL for (int f = 0; f < Place::fragments(s); ++f) at_.write(s, f, fragments[s][f]);
+        UNROLL for (int f = 0; f < Place::fragments(s); ++f) at.write(s, f, fragments[s][f]);
         wave_barrier();
         then(s);
       }
     };
     if (in_vectors)
-      through_lds([&](int s) { at_.store_vectors(s, to); });
+      through_lds([&](int s) { at.store_vectors(s, to); });
     else
-      through_lds([&](int s) { at_.store_elements(s, to); });
+      through_lds([&](int s) { at.store_elements(s, to); });
   }
 
  private:
@@ -90,8 +91,8 @@ class InPasses {
       pass([](Pair x, Pair y) { return x + y; });
   }
 
-  DEVICE static float number_at(Address at, Type type) {
-    const u32 raw = load_bytes(at, size_of(type));
+  DEVICE static float number_at(Address from, Type type) {
+    const u32 raw = load_bytes(from, size_of(type));
     return type == Type::fp32 ? bits_as<float>(raw) : widened(raw, type).x;
   }
 
@@ -115,11 +116,12 @@ class InPasses {
 
   // Lanes past an edge take the last row or column, and store nothing.
   DEVICE void by_row(Tile& tile, const Step& step, const Tensor& tensor) const {
-    const Lines from = at_.lines_of(tensor);
+    const Place at = place_.afresh();
+    const Lines from = at.lines_of(tensor);
     const bool adds = Op(step.op) == Op::add;
     each_pair([&, values = Pair{}](int s, int p) mutable {
       if (p < 2 && !Place::first_col(s)) {
-        const u32 r = min(Place::first_row(s) + at_.lane / 4 + 8 * p, at_.rows - 1);
+        const u32 r = min(Place::first_row(s) + at.lane / 4 + 8 * p, at.rows - 1);
         values[p] = step.factor * number_at(from.corner + u64(r) * from.stride, Type(tensor.type));
       }
       const float value = values[p % 2];
@@ -129,10 +131,11 @@ class InPasses {
 
   // Lane i loads a slab's columns 2i and 2i + 1 for the whole warp.
   DEVICE void by_column(Tile& tile, const Step& step, const Tensor& tensor) const {
-    const Address first = at_.lines_of(tensor).corner;
+    const Place at = place_.afresh();
+    const Address first = at.lines_of(tensor).corner;
     float own[Tile::kSlabsPerRow][2];
     UNROLL for (int i = 0; i < 2 * Tile::kSlabsPerRow; ++i) {
-      const u32 c = min(Place::first_col(i / 2) + 2 * at_.lane + i % 2, at_.cols - 1);
+      const u32 c = min(Place::first_col(i / 2) + 2 * at.lane + i % 2, at.cols - 1);
       own[i / 2][i % 2] = step.factor * number_at(first + u64(c) * u32(tensor.col_stride), Type(tensor.type));
     }
     with_operation(step, [&](auto combine) {
@@ -140,7 +143,7 @@ class InPasses {
         Pair values[Place::kCols / 8];
         UNROLL for (int i = 0; i < 4 * Place::fragments(s); ++i) {
           values[i / 2][i % 2] =
-              bits_as<float>(from_lane(bits_as<u32>(own[s][i % 2]), i / 2 * 4 + at_.lane % 4));
+              bits_as<float>(from_lane(bits_as<u32>(own[s][i % 2]), i / 2 * 4 + at.lane % 4));
         }
         each_pair([&](int slab, int p) {
           if (slab % Tile::kSlabsPerRow == s)
@@ -151,18 +154,20 @@ class InPasses {
   }
 
   DEVICE void start_on(const Tensor& matrix) const {
-    UNROLL for (int s = 0; s < 2; ++s) at_.fetch(s, at_.lines_of(matrix));
+    const Place at = place_.afresh();
+    UNROLL for (int s = 0; s < 2; ++s) at.fetch(s, at.lines_of(matrix));
   }
 
   DEVICE void by_element(Tile& tile, const Step& step, const Tensor& matrix) const {
-    const Lines from = at_.lines_of(matrix);
+    const Place at = place_.afresh();
+    const Lines from = at.lines_of(matrix);
     UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
       await_copy_batches<1>();
       wave_barrier();
       Chunk fragments[Place::kCols / 16];
-      UNROLL for (int f = 0; f < Place::fragments(s); ++f) fragments[f] = at_.read(s, f);
+      UNROLL for (int f = 0; f < Place::fragments(s); ++f) fragments[f] = at.read(s, f);
       wave_barrier();
-      at_.fetch(s + 2, from);
+      at.fetch(s + 2, from);
       with_operation(step, [&](auto combine) {
         UNROLL for (int p = 0; p < 4 * Place::fragments(s); ++p) {
           const Pair operand = step.factor * widened(fragments[p / 4][p % 4], kMatrixType);
@@ -172,15 +177,15 @@ class InPasses {
     }
   }
 
-  DEVICE void store_floats(const Tile& tile, Lines to) const {
+  DEVICE static void store_floats(const Tile& tile, const Place& at, Lines to) {
     each_pair([&](int s, int p) {
-      const int r = Place::first_row(s) + at_.lane / 4 + p % 2 * 8, c = at_.lane % 4 * 2,
+      const int r = Place::first_row(s) + at.lane / 4 + p % 2 * 8, c = at.lane % 4 * 2,
                 further = Place::first_col(s) + p / 2 * 8;
-      store_if(r < at_.rows && c < at_.cols - further,
+      store_if(r < at.rows && c < at.cols - further,
                to.corner + c * 4 + u64(u32(r)) * to.stride + further * 4, tile.pair(s, p));
     });
   }
 
-  const Place at_;
+  const Place place_;
   const Problem& problem_;
 };

@@ -85,9 +85,13 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
 
 
 def built_in_flags(target: TargetId) -> list[str]:
+    if target.target.platform == "cuda":
+        # One lambda left out of line would put a tile's sums in memory.
+        return ["-mllvm", "-inline-threshold=100000"]
     # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
     flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", *_NO_OPENCL]
-    return flags * (target.target.platform == "hip")
+    # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
+    return flags + ["-mllvm", "-greedy-reverse-local-assignment"] * (target.target.matrix == "mfma")
 
 
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:
