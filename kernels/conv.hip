@@ -5,6 +5,8 @@
 #include "pipelines/pipeline.h"
 #if HW_BUFFERED
 #include "operands/buffered_image.h"
+#elif HW_IM2COL
+#include "operands/boxed_image.h"
 #endif
 
 DEVICE void conv(const ConvArguments& arguments) {
@@ -13,6 +15,8 @@ DEVICE void conv(const ConvArguments& arguments) {
     using Share = ShareOfA<HW_VECTOR_BYTES>;
 #if HW_BUFFERED
     return BufferedImage<Share>(panel_of_a(work), arguments.geometry, arguments.taps, {thread});
+#elif HW_IM2COL
+    return BoxedImage<kWorkgroupM>(panel_of_a(work), arguments.geometry);
 #elif HW_GATHERS
     return Image<Share>(panel_of_a(work), arguments.geometry, {thread});
 #else

@@ -26,7 +26,8 @@ DEVICE Floats sum_terms(const MapArguments& arguments, const Patch<1>& patch, bo
     Floats loaded[kTermsAtOnce];
     UNROLL for (Floats& values : loaded) {
       values = 0;
-      if (inside && term < arguments.term_count) values = load<Floats>(first + term * terms.batch_stride);
+      if (inside && term < arguments.term_count)
+        values = load<Floats>(first + term * terms.batch_stride);
       term += sharers;
     }
     UNROLL for (Floats values : loaded) add(values);
@@ -34,7 +35,8 @@ DEVICE Floats sum_terms(const MapArguments& arguments, const Patch<1>& patch, bo
   if (sharers > 1) {
     slots_of(wave).set(0, {sum});
     barrier();
-    ROLLED for (u32 other = 1; !own && other < sharers; ++other) add(slots_of(wave + other).get(0).vector[0]);
+    ROLLED for (u32 other = 1; !own && other < sharers; ++other)
+        add(slots_of(wave + other).get(0).vector[0]);
   }
   return integers && Type(arguments.tensors[0].type) != Type::int32
              ? convert<float>(bits_as<Vec<int, kVector>>(sum))
@@ -43,7 +45,8 @@ DEVICE Floats sum_terms(const MapArguments& arguments, const Patch<1>& patch, bo
 
 DEVICE void map(const MapArguments& arguments) {
   const int wave = wave_id();
-  u32 rest = (workgroup_id() * (kThreads >> arguments.sharers_log2)) + (wave >> arguments.sharers_log2) * kWave + lane_id();
+  u32 rest = (workgroup_id() * (kThreads >> arguments.sharers_log2)) +
+             (wave >> arguments.sharers_log2) * kWave + lane_id();
   const bool inside = rest < arguments.vectors;
   const int col = peel(rest, arguments.vectors_per_row) * kVector;
   const u32 pixel = peel(rest, arguments.pixels), image = peel(rest, arguments.images);

@@ -12,6 +12,15 @@ struct PhaseBarrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(count) : "memory");
   }
 
+  // The warp's first lane arrives, with no branch.
+  DEVICE void arrive(int lane) const {
+    asm volatile(
+        "{ .reg .pred first; setp.eq.u32 first, %1, 0;\n"
+        "  @first mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address),
+        "r"(lane)
+        : "memory");
+  }
+
   DEVICE void arrive_expecting(int bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
@@ -25,11 +34,7 @@ struct PhaseBarrier {
   // A warp's first lanes each arrive at this barrier in one workgroup of the cluster.
   DEVICE void arrive_in_each_workgroup(int lane) const {
     if constexpr (kCluster == 1) {
-      asm volatile(
-          "{ .reg .pred first; setp.eq.u32 first, %1, 0;\n"
-          "  @first mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address),
-          "r"(lane)
-          : "memory");
+      arrive(lane);
     } else {
       asm volatile(
           "{ .reg .b32 remote; .reg .pred first; setp.lt.u32 first, %1, %2;\n"
@@ -65,7 +70,7 @@ DEVICE void publish_lds() { asm volatile("fence.proxy.async.shared::cta;" ::: "m
 
 // A map in global memory may lie where another lay, which the copy engine still has cached.
 DEVICE void refresh(const TensorMap& map) {
-  asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(&map) : "memory");
+  asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(&map) : "memory");
 }
 
 DEVICE void prefetch(const TensorMap& map) {
@@ -88,6 +93,17 @@ DEVICE void copy_box(int to, const TensorMap& map, int inner, int outer, int bat
   else
     COPY_BOX("", "");
 #undef COPY_BOX
+}
+
+// Copies the channels that one tap sees of each of a run of pixels. Axes go from depth to width.
+DEVICE void copy_pixels(int to, const TensorMap& map, int image, Vec<int, 3> corner,
+                        Vec<u16, 3> tap, int channel, PhaseBarrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10};" ::"r"(lds_address(to)),
+      "l"(&map), "r"(channel), "r"(corner.z), "r"(corner.y), "r"(corner.x), "r"(image),
+      "r"(done.address), "h"(tap.z), "h"(tap.y), "h"(tap.x)
+      : "memory");
 }
 
 // Two warpgroups hand one turn back and forth.

@@ -14,9 +14,10 @@ DEVICE Chunk read_fragment(int offset) {
 }
 
 DEVICE void write_fragment(int offset, Chunk pairs) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(lds_address(offset)),
-               "r"(pairs.x), "r"(pairs.y), "r"(pairs.z), "r"(pairs.w)
-               : "memory");
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(lds_address(offset)),
+      "r"(pairs.x), "r"(pairs.y), "r"(pairs.z), "r"(pairs.w)
+      : "memory");
 }
 
 // Of 2 or 4 bytes. A branch would end in a move, which waits for the load.

@@ -42,7 +42,6 @@ struct Epilogue {
   DEVICE float prepare(const Tile& tile, const Work& work) const {
     await_copies();  // of a tile whose output fell to another worker
     wave_barrier();
-    prefetch_matrices(tile, work);
     if (!kPasses<Tile> || !work.problem->passes.taken || work.zeroed) return 1;
     InPasses<Tile>(tile, work).prepare();
     return common_factor(program, work.problem->passes.scalings, work);
@@ -123,8 +122,6 @@ struct Epilogue {
             work.rows_end - row,
             kWaveN % Tile::kSlabCols ? min(cols, kWaveN - before) : cols};
   }
-
-  
 
   template <class Tile>
   DEVICE void write(const Slab<Tile>& slab, const Work& work) const {

@@ -16,6 +16,8 @@ struct Footprint {
   using Shape = Slab<Tile>;
   static constexpr int kCols = Shape::kCols, kChunks = kCols / kVector;
 
+  static constexpr int kBufferBytes = Shape::kBytes / 2, kBuffers = 2;
+
   u32 lane;
   int staging, batch, row, col;
   int rows, cols;  // how many are inside the output
@@ -84,7 +86,7 @@ struct Footprint {
  private:
   DEVICE int offset(int slab, u32 r, u32 c) const {
     const u32 twisted = c * 2 ^ r / (8 / kChunks) % kChunks * kChunkBytes;
-    return staging + r * kCols * 2 + twisted + slab % 2 * Shape::kBytes / 2;
+    return staging + r * kCols * 2 + twisted + slab % kBuffers * kBufferBytes;
   }
 
   DEVICE int place(int slab, int fragment) const {

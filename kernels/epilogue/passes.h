@@ -14,7 +14,8 @@ class InPasses {
   static constexpr Type kMatrixType = kInput == Type::fp16 ? kInput : Type::bf16;
 
  public:
-  DEVICE InPasses(const Tile& tile, const Work& work) : place_(tile, work), problem_(*work.problem) {}
+  DEVICE InPasses(const Tile& tile, const Work& work)
+      : place_(tile, work), problem_(*work.problem) {}
 
   // Before the K loop.
   DEVICE void prepare() const {
@@ -52,7 +53,8 @@ class InPasses {
     const bool in_vectors = out.vectors && at.cols % kVector == 0;
     Chunk fragments[Tile::kSlabs][Place::kCols / 16];
     const auto round = [&](bool to_bf16) {
-      each_pair([&](int s, int p) { fragments[s][p / 4][p % 4] = round_pair(tile.pair(s, p), to_bf16); });
+      each_pair(
+          [&](int s, int p) { fragments[s][p / 4][p % 4] = round_pair(tile.pair(s, p), to_bf16); });
     };
     type == Type::bf16 ? round(true) : round(false);
     const auto through_lds = [&](auto then) {
@@ -83,14 +85,6 @@ class InPasses {
     });
   }
 
-  // Calls pass(combine), where combine(sums, operand) is what the step does.
-  DEVICE static void with_operation(const Step& step, auto pass) {
-    if (Op(step.op) == Op::multiply)
-      pass([](Pair x, Pair y) { return x * y; });
-    else
-      pass([](Pair x, Pair y) { return x + y; });
-  }
-
   DEVICE static float number_at(Address from, Type type) {
     const u32 raw = load_bytes(from, size_of(type));
     return type == Type::fp32 ? bits_as<float>(raw) : widened(raw, type).x;
@@ -110,7 +104,8 @@ class InPasses {
       case Op::min: return each(tile, [&](float x) { return smaller(x, number); });
       default:
         const bool adds = Op(step.op) == Op::add;
-        return each(tile, [&](float x) { return x * (adds ? 1 : number) + (adds ? number : -0.f); });
+        return each(tile,
+                    [&](float x) { return x * (adds ? 1 : number) + (adds ? number : -0.f); });
     }
   }
 
@@ -136,9 +131,10 @@ class InPasses {
     float own[Tile::kSlabsPerRow][2];
     UNROLL for (int i = 0; i < 2 * Tile::kSlabsPerRow; ++i) {
       const u32 c = min(Place::first_col(i / 2) + 2 * at.lane + i % 2, at.cols - 1);
-      own[i / 2][i % 2] = step.factor * number_at(first + u64(c) * u32(tensor.col_stride), Type(tensor.type));
+      own[i / 2][i % 2] =
+          step.factor * number_at(first + u64(c) * u32(tensor.col_stride), Type(tensor.type));
     }
-    with_operation(step, [&](auto combine) {
+    const auto pass = [&](auto combine) {
       UNROLL for (int s = 0; s < Tile::kSlabsPerRow; ++s) {
         Pair values[Place::kCols / 8];
         UNROLL for (int i = 0; i < 4 * Place::fragments(s); ++i) {
@@ -150,30 +146,38 @@ class InPasses {
             tile.set_pair(slab, p, combine(tile.pair(slab, p), values[p / 2]));
         });
       }
-    });
+    };
+    if (Op(step.op) == Op::multiply)
+      pass([](Pair x, Pair y) { return x * y; });
+    else
+      pass([](Pair x, Pair y) { return x + y; });
   }
 
   DEVICE void start_on(const Tensor& matrix) const {
     const Place at = place_.afresh();
-    UNROLL for (int s = 0; s < 2; ++s) at.fetch(s, at.lines_of(matrix));
+    UNROLL for (int s = 0; s < Place::kBuffers; ++s) at.fetch(s, at.lines_of(matrix));
   }
 
   DEVICE void by_element(Tile& tile, const Step& step, const Tensor& matrix) const {
     const Place at = place_.afresh();
     const Lines from = at.lines_of(matrix);
     UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
-      await_copy_batches<1>();
+      await_copy_batches<Place::kBuffers - 1>();
       wave_barrier();
       Chunk fragments[Place::kCols / 16];
       UNROLL for (int f = 0; f < Place::fragments(s); ++f) fragments[f] = at.read(s, f);
       wave_barrier();
-      at.fetch(s + 2, from);
-      with_operation(step, [&](auto combine) {
+      at.fetch(s + Place::kBuffers, from);
+      const auto pass = [&](auto combine) {
         UNROLL for (int p = 0; p < 4 * Place::fragments(s); ++p) {
-          const Pair operand = step.factor * widened(fragments[p / 4][p % 4], kMatrixType);
-          tile.set_pair(s, p, combine(tile.pair(s, p), operand));
+          tile.set_pair(s, p,
+                        combine(tile.pair(s, p), widened(fragments[p / 4][p % 4], kMatrixType)));
         }
-      });
+      };
+      if (Op(step.op) == Op::multiply)
+        pass([](Pair x, Pair y) { return x * y; });  // the host allows no factor here
+      else
+        pass([&](Pair x, Pair y) { return x + step.factor * y; });
     }
   }
 

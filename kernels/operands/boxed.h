@@ -13,12 +13,11 @@ class Boxed {
   static constexpr int kBoxRows = AlongK ? kOwnRows : kTileK;
 
  public:
-  DEVICE Boxed(const Panel& panel, bool listed)
+  DEVICE explicit Boxed(const Panel& panel)
       : panel_(panel),
         own_(Sharers == 1 ? 0 : rank_in_cluster() * kOwnRows),
         own_rows_(rows_from(own_)),
         map_(panel.maps[own_rows_ != kOwnRows]) {
-    if (listed && own_rows_) refresh(map_);
     if (own_rows_) prefetch(map_);
     if (own_rows_) prefetch(map_);
   }

@@ -4,9 +4,13 @@
 
 class Groups {
  public:
+  static constexpr bool kSearches = true;
+
   DEVICE explicit Groups(const GroupedArguments& arguments)
       : arguments_(arguments), next_worker_(cluster_id()) {
-    await_previous_kernel();  // which may be writing the spans
+    constexpr int kSpansPerLine = 128 / sizeof(Span);
+    if (const int first = thread_id() * kSpansPerLine; first <= arguments.groups)
+      prefetch(arguments.spans + first * sizeof(Span));
   }
 
   DEVICE bool next(Work& work) {

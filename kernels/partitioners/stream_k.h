@@ -17,6 +17,8 @@ DEVICE u32 worker_of(const Shares& shares, u32 iteration) {
 
 class StreamK {
  public:
+  static constexpr bool kSearches = false;
+
   // A workgroup is one worker after another, so any size of grid does all the work.
   DEVICE explicit StreamK(const GemmArguments& arguments)
       : arguments_(arguments), next_worker_(cluster_id()) {}
@@ -55,9 +57,11 @@ class StreamK {
  private:
   DEVICE void start_share() {
     const Shares& shares = arguments_.shares;
-    u32 pool = worker_ = gather_by_die(next_worker_ - shares.whole_tiles,
-                                       shares.workers - shares.whole_tiles, arguments_.order.dies);
-    const u32 worker = peel(pool, shares.pool_workers);
+    // Neighbours take the same share of different pools, since those need the same operands.
+    u32 worker = gather_by_die(next_worker_ - shares.whole_tiles,
+                               shares.workers - shares.whole_tiles, arguments_.order.dies);
+    const u32 pool = peel(worker, shares.pools);
+    worker_ = pool * shares.pool_workers.value + worker;
     u32 start = start_ = share_start(shares, worker);
     end_ = share_start(shares, worker + 1);
     left_ = end_ - start;

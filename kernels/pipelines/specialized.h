@@ -3,6 +3,7 @@
 #pragma once
 #include "epilogue/slab.h"
 #include "operands/boxed.h"
+#include "partitioners/scouted.h"
 #include "pipelines/lds_tile.h"
 #include "pipelines/warpgroup_tile.h"
 
@@ -15,50 +16,26 @@ using ShareOfA = TileShare<kWorkgroupM, true, wgmma::kThreads, PieceBytes>;
 DEVICE auto strided_a(const Work& work, u32) {
   Panel panel = panel_of_a(work);
   panel.first += rank_in_cluster() * kWorkgroupM;
-  return Boxed<kWorkgroupM, kAAlongK, 1>(panel, work.listed);
+  return Boxed<kWorkgroupM, kAAlongK, 1>(panel);
 }
 
-struct Ring {
-  int stage = 0;
-  u32 phase = 0;
-
-  DEVICE int start() const { return stage * kStageBytes; }
-  DEVICE PhaseBarrier filled() const { return barrier_at(stage); }
-  DEVICE PhaseBarrier emptied() const { return barrier_at(kStages + stage); }
-  DEVICE void advance() {
-    phase ^= stage == kStages - 1;
-    stage = stage == kStages - 1 ? 0 : stage + 1;
-  }
-
-  DEVICE void skip(u32 stages) {
-    phase ^= (stage + stages) / kStages % 2;
-    stage = (stage + stages) % kStages;
-  }
-
-  DEVICE static PhaseBarrier barrier_at(int index) {
-    const int first = WarpgroupTile::kStagingStart + kConsumerWaves * Slab<WarpgroupTile>::kBytes;
-    return {lds_address(first + index * PhaseBarrier::kBytes)};
-  }
-};
+using Stages = Ring<kStages, kStageBytes, 0,
+                    WarpgroupTile::kStagingStart + kConsumerWaves * Slab<WarpgroupTile>::kBytes>;
+using Follower = Scouted<Stages::kBarriersEnd>;
 
 template <class Partitioner, class OperandA>
 DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
   const u32 thread = thread_id() % u32(wgmma::kThreads);
-  Ring ring;
+  Stages ring;
   for (Work work; partitioner.next(work);) {
     if (work.begin == work.end) continue;
     const auto a = operand_a(work, thread);
     constexpr bool kBoxed = requires { a.bytes(); };
-    const Boxed<kTileN, kBAlongK, kCluster> b(panel_of_b(work), work.listed);
+    const Boxed<kTileN, kBAlongK, kCluster> b(panel_of_b(work));
     int bytes = b.bytes();
     if constexpr (kBoxed) bytes += a.bytes();
     await_previous_kernel();
-    ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
-#ifdef HW_INTERLEAVE
-      const int tile = work.contributors > 1 ? work.rank + (turn - work.begin) * work.contributors : turn;
-#else
-      const int tile = turn;
-#endif
+    ROLLED for (int tile = work.begin; tile < work.end; ++tile, ring.advance()) {
       ring.emptied().await(ring.phase ^ 1);
       if (leads && elected()) {
         ring.filled().arrive_expecting(bytes);
@@ -83,24 +60,29 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
 template <class Partitioner, class Epilogue>
 DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave) {
   const auto release = [](PhaseBarrier emptied) { emptied.arrive_in_each_workgroup(lane_id()); };
-  Ring ring;
-    const int team = u32(wave) / kTeamWaves;
+  Stages ring;
+  const int team = u32(wave) / kTeamWaves;
   if (kTeams > 1 && team) give_turn(0);
-  int owner = kTeams - 1;
-  for (Work work; partitioner.next(work);) {
-    if (kTeams > 1 && (owner ^= 1) != team) {
-      ring.skip(work.end - work.begin);
-      continue;
-    }
+  const auto pass_over = [&] {
+    Work others;
+    const bool found = partitioner.next(others);
+    if (found) ring.skip(others.end - others.begin);
+    return found;
+  };
+  for (bool second = team;; second = true) {
+    Work work;
+    if ((kTeams > 1 && second && !pass_over()) || !partitioner.next(work)) return;
     WarpgroupTile tile(wave);
+    epilogue.prefetch_matrices(tile, work);
     await_previous_kernel();
     const float factor = epilogue.prepare(tile, work);
     if (kTeams > 1) await_turn(team);
+    
     PhaseBarrier previous{};
     ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
       ring.filled().await(ring.phase);
       if (kGathers) publish_lds();
-      tile.multiply(ring.start());
+      tile.multiply(ring.start(), turn == work.begin);
       if (WarpgroupTile::kPromotes)
         release(ring.emptied());
       else if (turn > work.begin)
@@ -108,7 +90,7 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
       previous = ring.emptied();
     }
     if (kTeams > 1) give_turn(!team);
-    tile.drain();
+    tile.drain(Partitioner::kSearches && work.begin == work.end);  // a group may have no K
     if (!WarpgroupTile::kPromotes && work.begin < work.end) release(previous);
     epilogue.finish(tile, work, factor);
     reconverge();
@@ -117,23 +99,31 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
 
 template <class Partitioner, class OperandA, class Epilogue>
 DEVICE void run(Partitioner partitioner, OperandA operand_a, const Epilogue& epilogue) {
-  if (thread_id() < kStages) {
-    const Ring ring{.stage = thread_id()};
-    ring.filled().expect_arrivals(1 + (kGathers ? wgmma::kThreads : 0));
-    ring.emptied().expect_arrivals(kTeamWaves * kCluster);
-    publish_barriers();
-  }
+  constexpr bool kScouts = Partitioner::kSearches;
+  Stages::set_up(1 + (kGathers ? wgmma::kThreads : 0), kTeamWaves * kCluster);
+  if constexpr (kScouts) Follower::set_up(kConsumerWaves + 1);
   cluster_barrier();
+  const auto works = [&] {
+    if constexpr (kScouts)
+      return Follower{};
+    else
+      return partitioner;
+  }();
 
   if (const int wave = wave_id(); wave >= kConsumerWaves) {
     release_registers<HW_PRODUCER_REGISTERS>();
     const bool leads = wave == kConsumerWaves;
-    if (kGathers || leads) produce(partitioner, operand_a, leads);
+    if (kGathers || leads) {
+      produce(works, operand_a, leads);
+    } else {
+      await_previous_kernel();
+      if (kScouts && wave == kConsumerWaves + 1) Follower{}.lead(partitioner);
+    }
     // The other workgroup may still be arriving at this one's barriers.
     if (kCluster > 1) cluster_barrier();
   } else {
     claim_registers<HW_CONSUMER_REGISTERS>();
-    consume(partitioner, epilogue, wave);
+    consume(works, epilogue, wave);
     if (kCluster > 1) cluster_barrier();
   }
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint32, c_uint64, c_void_p
 from functools import cache, cached_property
+from typing import Any
 
 from hipwright.runtime.device import Geometry
 from hipwright.runtime.gpu import Answer, Driver, Gpu
@@ -167,25 +168,30 @@ class CudaDevice(Gpu):
             nonlocal encoded
             pointer.value = address
             if not encoded:
-                driver.call(
-                    "TensorMapEncodeTiled",
-                    place,
-                    _UNSIGNED_OF_SIZE[description.element_size],
-                    3,
-                    pointer,
-                    (c_uint64 * 3)(*description.shape),
-                    (c_uint64 * 2)(*description.byte_strides),
-                    (c_uint32 * 3)(*description.box, 1),
-                    (c_uint32 * 3)(1, 1, 1),
-                    *(
-                        0,
-                        _SWIZZLE_128,
-                        _L2_FETCHES_256 if description.read_once else _L2_FETCHES_128,
-                        0,
-                    ),
-                )
+                self._encode(description, place, pointer)
             elif status := replace(place, pointer):
                 raise driver.failure("TensorMapReplaceAddress", status)
             encoded = True
 
         return write
+
+    def _encode(self, description: TensorMap, place: c_void_p, pointer: c_void_p) -> None:
+        def array(kind: Any, *values: int) -> Any:
+            return (kind * len(values))(*values)
+
+        if sweeps := description.sweeps:
+            corners = (array(c_int, *sweeps.first), array(c_int, *sweeps.last))
+            box = (*corners, *description.box, array(c_uint32, 1, *sweeps.strides, 1))
+        else:
+            box = (array(c_uint32, *description.box, 1), array(c_uint32, 1, 1, 1))
+        self.driver.call(
+            "TensorMapEncodeIm2col" if sweeps else "TensorMapEncodeTiled",
+            place,
+            _UNSIGNED_OF_SIZE[description.element_size],
+            len(description.shape),
+            pointer,
+            array(c_uint64, *description.shape),
+            array(c_uint64, *description.byte_strides),
+            *box,
+            *(0, _SWIZZLE_128, _L2_FETCHES_256 if description.read_once else _L2_FETCHES_128, 0),
+        )

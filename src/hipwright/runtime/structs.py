@@ -25,15 +25,24 @@ class Scalar(NamedTuple):
     position: int
 
 
+class Sweeps(NamedTuple):
+    """Where a filter's first tap goes along each spatial axis."""
+
+    first: tuple[int, ...]  # from the image's start
+    last: tuple[int, ...]  # from its end
+    strides: tuple[int, ...]
+
+
 class TensorMap(NamedTuple):
-    """What Hopper's copy engine needs to know of a batch of matrices, innermost axis first."""
+    """What Hopper's copy engine needs to know of matrices or images, innermost axis first."""
 
     address: Address
     element_size: int
-    shape: tuple[int, int, int]
-    byte_strides: tuple[int, int]
+    shape: tuple[int, ...]
+    byte_strides: tuple[int, ...]
     box: tuple[int, int]
-    read_once: bool  # each row from end to end, so that L2 does well to fetch ahead
+    read_once: bool = False  # each row from end to end, so that L2 does well to fetch ahead
+    sweeps: Sweeps | None = None  # of images
 
 
 class Primitive(NamedTuple):

@@ -1,6 +1,6 @@
 """Convolution as an implicit GEMM: which problems a kernel takes, at what cost, and its launch."""
 
-from hipwright.families.conv import buffered
+from hipwright.families.conv import buffered, im2col
 from hipwright.families.conv.arguments import ConvArguments, Taps
 from hipwright.families.conv.problem import Convolution, in_whole_vectors, padded_channels
 from hipwright.families.shared.arguments import Matrix, Problem
@@ -38,6 +38,10 @@ def judge(
         if any(sweep.output != sweep.input for sweep in problem.sweeps):
             return Solution(kernel, "it takes only a stride of 1")
         in_place = matrix is not None and of_x.takes(matrix)
+    elif specialization == "im2col":
+        if why := im2col.refusal(problem):
+            return Solution(kernel, why)
+        in_place = im2col.reads_in_place(problem)
     else:
         in_place = in_whole_vectors(x, vector_bytes)
     if vector_bytes < ALIGNMENT and not in_place:
@@ -53,7 +57,7 @@ def judge(
     weights_in_place = weights is not None and weights.shape[2] == k and of_w.takes(weights)
     packed = traffic([x] * (not in_place) + [w] * (not weights_in_place)) * channels // x.shape[-1]
     moved = traffic((x, w, *problem.tensors.values()))
-    work = Work(groups, images * pixels, outputs, k, x.dtype.size, moved, len(formula.steps))
+    work = Work(groups, images * pixels, outputs, k, x.dtype.size, moved, formula.steps)
     tie_break = specialization == "default"  # the model does not see that its loop is the longest
     before = packing_cycles(device, packed) + tie_break
     return Estimator(device, kernel, work).solution(options, before)
@@ -68,15 +72,23 @@ def launch(
     if kernel.traits["specialization"] == "1x1_stride1":
         channels = x.shape[-1]
         a, a_maps = of_x.present(packer, packer.merged(x, 1, 4, 1))
+    elif kernel.traits["specialization"] == "im2col":
+        images = problem.input_across_groups(packer)
+        images = (
+            images if im2col.has_plain_strides(images) else packer.aligned_rows(images, tight=True)
+        )
+        a, a_maps = (
+            Matrix(None, channels * x.dtype.size, 0),
+            [im2col.map_of(problem, images, of_x.tile_rows)],
+        )
     else:
         x = padded_channels(packer, x, kernel.traits["vector_bytes"])
         a, a_maps = Matrix(x.address, x.byte_strides[0], 0), []
     w = w if channels == w.shape[-1] else padded_channels(packer, w, kernel.traits["vector_bytes"])
     b, b_maps = of_w.present(packer, packer.merged(w, 1, 1, 4))
 
-    _, images, pixels, outputs = problem.tensors["out"].shape
-
-    product = Problem(a_maps, b_maps, a, b, images * pixels, outputs, problem.taps * channels, [])
+    _, count, pixels, outputs = problem.tensors["out"].shape
+    product = Problem(a_maps, b_maps, a, b, count * pixels, outputs, problem.taps * channels, [])
 
     _, image_stride, *spatial_strides, _ = x.byte_strides
     geometry = problem.geometry(image_stride, spatial_strides, channels)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hipwright.dtypes import KIND_SIZES
 from hipwright.errors import RecipeError
 from hipwright.families.conv.narrow import MERGING, narrow_instance
-from hipwright.families.shared.algorithm import CHUNK_BYTES, Algorithm, Choice, Operands
+from hipwright.families.shared.algorithm import CHUNK_BYTES, IN_TURNS, Algorithm, Choice, Operands
 from hipwright.families.shared.entry import FamilyEntry
 from hipwright.recipe.base import DtypeNames, Instance, Lowered, Model
 from hipwright.target_list import split_list
@@ -16,7 +16,7 @@ from hipwright.targets import TargetId
 
 Layout = Literal["channels_last", "channels_first", "group_major"]
 Specialization = Literal[
-    "default", "buffered", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"
+    "default", "buffered", "im2col", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"
 ]
 
 # Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
@@ -39,10 +39,19 @@ _DEFAULTS = {
         (Choice(128, 64, 128, {"stages": 4}), "default 1x1_stride1"),
         (Choice(64, 64, 128, {"stages": 4}), "default"),
         (Choice(64, 32, 128, {"stages": 5}), "default 8"),
+        (Choice(128, 256, 128, {}), "im2col"),
+        (Choice(128, 192, 128, {}), "im2col"),
+        (Choice(128, 128, 128, {}), "im2col"),
+        (Choice(128, 128, 128, IN_TURNS), "im2col 1x1_stride1"),
+        (Choice(256, 64, 128, IN_TURNS), "im2col"),
+        (Choice(128, 64, 128, {}), "im2col"),
+        (Choice(64, 128, 128, {}), "im2col"),
+        (Choice(64, 96, 128, {}), "im2col"),
+        (Choice(64, 64, 128, {}), "im2col 1x1_stride1"),
     ],
 }
 # AMD's emulator cannot check the range of gfx12's buffer loads, so there a recipe has to ask.
-_SHIPS_BUFFERED = ("mfma", "wmma11")
+_FASTEST = {"mfma": ["buffered"], "wmma11": ["buffered"], "wmma12": [], "wgmma": ["im2col"]}
 
 
 def _layouts(value: Any) -> Any:
@@ -66,7 +75,7 @@ class ConvAlgorithm(Algorithm):
     """How a convolution is computed. Whatever is left out gets a default for the target."""
 
     specialization: Annotated[Specialization, Lowered] | None = None
-    """`default`, `buffered`, `1x1` and `1x1_stride1` are implicit GEMMs. The rest merge groups."""
+    """`halo`, `direct` and `depthwise_3x3` are for narrow groups. The rest are implicit GEMMs."""
     vector_bytes: Literal[4, 8, 16] | None = None
     """The width of each load from the input. Below 16, it must divide a group's channels."""
     merge_groups: Literal[1, 2, 4, 8] | None = None
@@ -83,10 +92,9 @@ class ConvAlgorithm(Algorithm):
             raise ValueError("Only halo and direct kernels merge groups. Remove merge_groups.")
         if self.specialization == "depthwise_3x3" and self.merge_groups not in (None, 8):
             raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
-        if self.specialization == "1x1_stride1" and self.vector_bytes not in (None, CHUNK_BYTES):
-            raise ValueError("1x1_stride1 is a plain GEMM, whose loads are 16 bytes wide.")
-        if self.specialization == "buffered" and self.vector_bytes not in (None, CHUNK_BYTES):
-            raise ValueError("The loads of a buffered kernel are 16 bytes wide.")
+        wide = self.specialization in ("1x1_stride1", "buffered", "im2col")
+        if wide and self.vector_bytes not in (None, CHUNK_BYTES):
+            raise ValueError(f"The loads of a {self.specialization} kernel are 16 bytes wide.")
         return self
 
 
@@ -109,15 +117,17 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
             return "kernels for narrow groups take fp16 and bf16 only"
         if self.specialization == "buffered" and target.target.platform != "hip":
             return "buffered convolution needs AMD's buffer loads"
+        if self.specialization == "im2col" and target.target.matrix != "wgmma":
+            return "im2col convolution needs Hopper's copy engine"
         return super().why_not(target, kind)
 
     def instances(self, target: TargetId, kind: str, kinds: list[str]) -> Iterator[Instance]:
         pinned = any(getattr(self, key) for key in ConvAlgorithm.model_fields)
         wide = KIND_SIZES[kind] == 2
         if not self._only_merging:
-            everything = ["default", "1x1_stride1"] if wide and not pinned else ["default"]
-            if wide and not pinned and target.target.matrix in _SHIPS_BUFFERED:
-                everything.append("buffered")
+            everything = ["default"]
+            if wide and not pinned:
+                everything += ["1x1_stride1", *_FASTEST[str(target.target.matrix)]]
             for specialization in [self.specialization] if self.specialization else everything:
                 yield from self._implicit(target, kind, specialization)
         if self._only_merging or (wide and not pinned):
@@ -147,7 +157,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
                 f"On sm_90a, {vector_bytes}-byte loads allow at most {8 * vector_bytes} "
                 "rows in a tile."
             )
-        gathers = specialization != "1x1_stride1"
+        gathers = specialization not in ("1x1_stride1", "im2col")
         operands = Operands(kind, size, gather_bytes=vector_bytes * gathers)
         word = specialization if size == 2 else "8"
         rows = _DEFAULTS[str(target.target.matrix)]
@@ -156,6 +166,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
         defines = {
             "HW_SPATIAL_DIMS": self.spatial_dims,
             "HW_POINTWISE": int(specialization == "1x1"),
+            "HW_IM2COL": int(specialization == "im2col"),
             "HW_BUFFERED": int(specialization == "buffered"),
         }
         for tiling in self.tilings(

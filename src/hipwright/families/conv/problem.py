@@ -14,7 +14,7 @@ from hipwright.runtime.structs import round_up
 from hipwright.runtime.view import ALIGNMENT, View
 
 
-def _across_groups(view: View) -> View | None:
+def across_channels(view: View) -> View | None:
     """(group, ..., channel) as (..., channel), if the strides allow it."""
     inner = range(1, len(view.shape) - 1)
     return view.permuted(*inner, 0, -1).merged(*[1] * len(inner), 2)
@@ -22,7 +22,9 @@ def _across_groups(view: View) -> View | None:
 
 def across_groups(views: dict[str, View]) -> dict[str, View]:
     """Those that can be seen as a single group, seen so."""
-    return {name: one.with_axis(0) for name, view in views.items() if (one := _across_groups(view))}
+    return {
+        name: one.with_axis(0) for name, view in views.items() if (one := across_channels(view))
+    }
 
 
 def in_whole_vectors(view: View, vector_bytes: int) -> bool:
@@ -100,7 +102,7 @@ class Convolution(NamedTuple):
 
     def bytes_to_pack(self, merged: bool) -> int:
         """Of the input, for a kernel that reads whole chunks of channels."""
-        x = _across_groups(self.x) if merged else self.x
+        x = across_channels(self.x) if merged else self.x
         return 0 if x and in_whole_vectors(x, ALIGNMENT) else self.x.size * self.x.dtype.size
 
     def input_across_groups(self, packer: Packer) -> View:

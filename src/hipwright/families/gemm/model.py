@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Literal
 
 from hipwright.dtypes import KIND_SIZES
-from hipwright.families.shared.algorithm import Choice, Operands
+from hipwright.families.shared.algorithm import IN_TURNS, Choice, Operands
 from hipwright.families.shared.entry import FamilyEntry
 from hipwright.recipe.base import Instance, Lowered, Words
 from hipwright.targets import TargetId
@@ -33,24 +33,28 @@ _DEFAULTS: Defaults = {
         (Choice(128, 128, 128, {}), "rc rr cc cr 8 x"),
         (Choice(256, 256, 128, {}), "rc rr cc cr"),
         (Choice(128, 256, 128, {}), "rc rr"),
-        (Choice(256, 224, 128, {}), "rc"),
         (Choice(256, 192, 128, {}), "rc"),
-        (Choice(128, 240, 128, {}), "rc"),
         (Choice(128, 224, 128, {}), "rc"),
         (Choice(128, 208, 128, {}), "rc"),
         (Choice(128, 192, 128, {}), "rc rr 8"),
         (Choice(128, 176, 128, {}), "rc"),
         (Choice(128, 160, 128, {}), "rc 8"),
-        (Choice(128, 144, 128, {}), "rc 8"),
-        (Choice(128, 112, 128, {}), "rc 8"),
+        (Choice(128, 144, 128, IN_TURNS), "rc"),
+        (Choice(128, 144, 128, {}), "8"),
+        (Choice(128, 128, 128, IN_TURNS), "rc rr"),
+        (Choice(256, 128, 128, IN_TURNS | {"cluster": 2}), "rc rr"),
+        (Choice(128, 112, 128, IN_TURNS), "rc"),
+        (Choice(128, 112, 128, {}), "8"),
         (Choice(128, 96, 128, {}), "rc 8"),
         (Choice(128, 80, 128, {}), "rc 8"),
         (Choice(256, 128, 128, {}), "8"),
         (Choice(512, 128, 128, {}), "8"),
-        (Choice(128, 128, 128, {"wave_tile": (128, 128), "stages": 3}), "rc rr"),
         (Choice(128, 64, 128, {}), "rc rr 8"),
+        (Choice(128, 64, 128, {"cluster": 2}), "rc"),
         (Choice(64, 128, 128, {}), "rc rr 8"),
+        (Choice(64, 96, 128, {}), "rc"),
         (Choice(64, 64, 128, {}), "rc rr cc cr 8"),
+        (Choice(64, 48, 128, {}), "rc 8"),
         (Choice(64, 32, 128, {}), "rc 8"),
     ],
 }

@@ -137,7 +137,7 @@ def _multiply(
         k,
         a.dtype.size,
         traffic((a, b, *matrices.values())),
-        len(formula.steps),
+        formula.steps,
         row_alignment((a, b)),
     )
 

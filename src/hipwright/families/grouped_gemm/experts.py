@@ -96,7 +96,7 @@ def plan_experts(
         max(a.shape[1], 1),
         a.dtype.size,
         moved,
-        len(formula.steps),
+        formula.steps,
     )
 
     def likely_tiles(tile_m: int, tile_n: int) -> int:

@@ -135,7 +135,7 @@ def plan_list(
     moved = traffic(
         view for group in groups for view in (group.a, group.b, *group.tensors.values())
     )
-    typical = Work(len(groups), m, n, k, a_dtype.size, moved, len(formula.steps))
+    typical = Work(len(groups), m, n, k, a_dtype.size, moved, formula.steps)
     pairs = [(group.a, group.b) for group in groups if group.a.size]
     a, b, tensors = groups[0]
     layout, listed = layout_columns(a, b, tensors["out"])["layout"], ",".join(map(by_axis, sizes))

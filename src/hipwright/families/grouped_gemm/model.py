@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from hipwright.families.gemm.model import Defaults, MatrixEntry
-from hipwright.families.shared.algorithm import Choice
+from hipwright.families.shared.algorithm import IN_TURNS, Choice
 from hipwright.families.shared.entry import helper
 from hipwright.recipe.base import Instance, Lowered, Words
 from hipwright.targets import TargetId
@@ -23,7 +23,9 @@ _DEFAULTS: Defaults = {
     "wgmma": [
         (Choice(128, 128, 128, {}), "rc rr 8 x"),
         (Choice(128, 256, 128, {}), "rc rr"),
-        (Choice(64, 256, 128, {}), "rc rr"),
+        (Choice(128, 192, 128, {}), "rc"),
+        (Choice(128, 128, 128, IN_TURNS), "rc rr"),
+        (Choice(64, 256, 128, IN_TURNS), "rc rr"),
         (Choice(64, 128, 128, {}), "rc rr 8"),
     ],
 }

@@ -10,6 +10,7 @@ Pipeline = Literal["v1", "v2", "compute", "specialized"]
 Scheduler = Literal["intrawave", "interwave"]
 
 CHUNK_BYTES = 16
+IN_TURNS: dict[str, Any] = {"scheduler": "interwave"}
 STAGING_BYTES = 32  # of LDS, for each vector that a lane of the epilogue takes
 
 
@@ -33,7 +34,7 @@ class Algorithm(Model):
     pipeline: Annotated[Pipeline, Lowered] | None = None
     """The K loop: `v1`, `v2` or `compute` on AMD, `specialized` on Hopper."""
     scheduler: Annotated[Scheduler, Lowered] | None = None
-    """`intrawave` or, for `v1` and `v2`, `interwave`."""
+    """`intrawave`, or `interwave`: waves take turns at multiplying. `compute` has only the first."""
     stages: Annotated[int, Field(ge=1, le=32)] | None = None
     """How many tiles of K are in flight, for `v2` and `specialized`."""
     cluster: Literal[1, 2] | None = None

@@ -101,6 +101,7 @@ class Shares(NamedTuple):
     whole_tiles: U32
     workers: U32  # one for each whole tile, and those of every pool
     iterations: Divisor  # of one tile
+    pools: Divisor
     pool_tiles: U32
     pool_workers: Divisor
     short_share: Divisor

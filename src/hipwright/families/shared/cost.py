@@ -4,15 +4,17 @@ It scales each target's nominal rates by WEIGHTS.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hipwright.families.shared import partition as partitions
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.partition import TREE_FAN_IN_LOG2, Partition
+from hipwright.families.shared.passes import are_simple
 from hipwright.families.shared.selection import Solution
 from hipwright.families.shared.weights import WEIGHTS
+from hipwright.fusion.program import Op, Source, Step
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.structs import round_up
@@ -32,7 +34,7 @@ class Work(NamedTuple):
     k: int
     element_size: int
     memory_bytes: int  # all that must be read or written once
-    steps: int  # of the epilogue's program
+    steps: Sequence[Step]  # of the epilogue's program
     row_alignment: int = _LINE  # of the operands, in bytes
 
 
@@ -96,11 +98,19 @@ class Iteration(NamedTuple):
         # A row that straddles cache lines, or even sectors, takes more requests.
         straddling = (work.row_alignment < _LINE) + w.off_sector * (work.row_alignment < _SECTOR)
         requests = (rows + cols / cluster) * (w.requests + w.straddling_requests * straddling)
-        requests += rows * w.gather * _gathers(kernel)
+        requests += rows * (
+            w.gather * _gathers(kernel) + w.im2col * (traits.get("specialization") == "im2col")
+        )
         misses = rows * (w.gather_misses if _gathers(kernel) else 1) + cols / cluster
         per_row = tile_k * size / target.rates.cache_bytes
+        multiply = 2 * tile_m / cluster * tile_n * tile_k / speed
+        if target.matrix == "wgmma":
+            # Narrow instructions wait for A, and a lone warpgroup for its own barriers and sums.
+            alone = waves == cluster
+            multiply *= 1 + w.narrow / tile_n + w.promotion * (size == 1)
+            multiply += alone * (w.alone + w.lone_promotion * (size == 1))
         return cls(
-            max(2 * tile_m / cluster * tile_n * tile_k / speed, w.least_iteration),
+            max(multiply, w.least_iteration),
             lds_rows * tile_k * size / _LDS_RATE + requests * per_row,
             misses * per_row * (w.cache_load + w.straddling_load * straddling),
             w.latency / (traits["stages"] + (traits["pipeline"] == "compute")),
@@ -115,6 +125,17 @@ def _loaded(kernel: Kernel, work: Work) -> tuple[int, int]:
 
 def _gathers(kernel: Kernel) -> bool:
     return kernel.traits.get("specialization") in ("default", "buffered", "1x1")
+
+
+def _program_cycles(target: Target, steps: Sequence[Step]) -> float:
+    """For one slab."""
+    w = WEIGHTS
+    if target.matrix != "wgmma" or not are_simple(steps):
+        return len(steps) * w.step
+    return sum(
+        w.activation if step.op > Op["keep"] else w.operand if step.source == Source.tensor else 0
+        for step in steps
+    )
 
 
 class Estimator:
@@ -133,15 +154,18 @@ class Estimator:
         first_loads = (rows + cols) * tile_k * work.element_size / target.rates.cache_bytes
         self.start: float = w.start + w.clustered * (cluster - 1) + w.ramp * first_loads
         slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
-        program = work.steps * w.step * (w.narrow_step if wave_n % 64 else 1)
-        self.epilogue: float = (
-            w.epilogue + slabs * (w.slab + program) + w.windows * _gathers(kernel)
+        self.in_turns = target.matrix == "wgmma" and traits["scheduler"] == "interwave"
+        each = (w.slab + _program_cycles(target, work.steps)) * (
+            w.lone_wave if self.in_turns else 1
         )
+        self.epilogue: float = w.epilogue + slabs * each + w.windows * _gathers(kernel)
         self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
         self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
-        self.second_pass: float = w.second_pass + work.steps * (w.step + 2 * self.output_cycles)
+        self.second_pass: float = w.second_pass + len(work.steps) * (
+            w.step + 2 * self.output_cycles
+        )
 
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
@@ -166,15 +190,21 @@ class Estimator:
     def _phase(self, workers: int, iterations: int, after: float, skew: float = 1) -> float:
         """Workers that each do some iterations and then something else, wave after wave."""
 
-        def wave(count: int) -> float:
+        def loop(count: int) -> float:
             together, fill = ceil_div(count, self.units), count / self.units
             multiply, moves, cache, latency = self.iteration
             multiply *= together + WEIGHTS.throttling * fill
-            turn = beside(multiply, together * moves, fill * cache * skew, latency)
-            return iterations * turn + after
+            return iterations * beside(multiply, together * moves, fill * cache * skew, latency)
 
-        full, rest = divmod(workers, self.resident)
-        return (full and full * wave(self.resident)) + (rest and wave(rest))
+        def with_after(cycles: float) -> float:
+            if self.in_turns:  # one team's `after` runs beside the other's loop
+                return (cycles + beside(cycles, after)) / 2 + WEIGHTS.turn
+            return cycles + after
+
+        if not workers:
+            return 0
+        earlier, last = divmod(workers - 1, self.resident)
+        return (earlier and earlier * with_after(loop(self.resident))) + loop(last + 1) + after
 
     def candidates(self, options: Options) -> list[Partition]:
         tiles, iterations = self.tiles, self.iterations

@@ -7,6 +7,7 @@ from hipwright.families.shared.algorithm import STAGING_BYTES, Operands, Tiling
 from hipwright.targets import Target
 
 WARPGROUP = 128
+_QUEUE_BYTES = 320  # of partitioners/scouted.h
 
 
 def hopper_tiling(
@@ -21,7 +22,7 @@ def hopper_tiling(
     consumers = max(rows // wave_m, 1) * teams
     stage_bytes = (rows + n) * k * operands.element_size + 16
     slab_cols = 64 if n > 32 else 32
-    staging = consumers * WARPGROUP * STAGING_BYTES * slab_cols // 16
+    staging = consumers * WARPGROUP * STAGING_BYTES * slab_cols // 16 + _QUEUE_BYTES
     stages = pins.get("stages") or max(min((target.lds_bytes - staging) // stage_bytes, 16), 2)
     lds_bytes = stages * stage_bytes + staging
     threads = (consumers + 1) * WARPGROUP

@@ -10,7 +10,7 @@ from hipwright.runtime.structs import TensorMap, round_up
 from hipwright.runtime.view import ALIGNMENT, View
 
 _TILE_SPAN = 2**32  # offsets within a tile have 32 bits
-_BOX_BYTES = 128
+BOX_BYTES = 128
 
 
 class Side(NamedTuple):
@@ -49,7 +49,7 @@ class Side(NamedTuple):
 
     def refusal(self, view: View) -> str | None:
         stored = self.stored(view)
-        packed_stride = stored.shape[2] * view.dtype.size + _BOX_BYTES
+        packed_stride = stored.shape[2] * view.dtype.size + BOX_BYTES
         if self.boxed or self.takes(view) or self._span(stored, packed_stride) < _TILE_SPAN:
             return None
         return "one tile of an operand would span 4 GiB"
@@ -85,7 +85,7 @@ class Side(NamedTuple):
         )
         strides = (stride, batch_stride or stride)
         maps = [
-            TensorMap(stored.address, size, shape, strides, (_BOX_BYTES // size, height), read_once)
+            TensorMap(stored.address, size, shape, strides, (BOX_BYTES // size, height), read_once)
             if height
             else None
             for height in heights

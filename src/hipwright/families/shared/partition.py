@@ -59,6 +59,7 @@ class Partition(NamedTuple):
             self.whole_tiles,
             check_extent("tiles", self.workers),
             Divisor.of(self.iterations),
+            Divisor.of(self.pools),
             self.pool_tiles,
             Divisor.of(self.pool_workers),
             Divisor.of(short),

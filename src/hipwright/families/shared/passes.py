@@ -41,6 +41,9 @@ def passes_of(
         is_number = by.type == Type.fp32 and not (by.row_stride or by.col_stride)
         return step.op == Op["multiply"] and (step.source == Source.one or is_number)
 
-    read = (step.position for step in steps if step.source == Source.tensor)
-    first_matrix = next((position for position in read if _is_matrix(tensors[position])), 0)
+        whole = [s for s in steps if s.source == Source.tensor and _is_matrix(tensors[s.position])]
+
+    if any(step.op == Op["multiply"] and step.factor != 1 for step in whole):
+        return None
+    first_matrix = whole[0].position if whole else 0
     return Passes(True, len(list(takewhile(scales, steps))), first_matrix)

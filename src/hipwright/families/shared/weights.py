@@ -25,6 +25,11 @@ class Weights(NamedTuple):
     off_sector: float = 2.69
     skew: float = 0.0736  # Stream-K's workers share fewer loads
     latency: float = 1590
+    narrow: float = 4
+    promotion: float = 0.05
+    alone: float = 20
+    lone_promotion: float = 100
+    im2col: float = 0.1
     gather: float = 1.11
     gather_misses: float = 0.333
 
@@ -33,7 +38,10 @@ class Weights(NamedTuple):
     windows: float = 1050  # working out what a gathered tile's rows see
     slab: float = 423
     step: float = 1080  # of a program, for each slab
-    narrow_step: float = 1.59  # with slabs half as wide
+    operand: float = 500  # the same, as one of Hopper's passes
+    activation: float = 800
+    lone_wave: float = 0.7  # of a slab's cost, while the other team multiplies
+    turn: float = 100
 
     # Summing partials.
     arrival: float = 1970
