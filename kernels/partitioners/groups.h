@@ -6,8 +6,7 @@ class Groups {
  public:
   static constexpr bool kSearches = true;
 
-  DEVICE explicit Groups(const GroupedArguments& arguments)
-      : arguments_(arguments), next_worker_(cluster_id()) {
+  DEVICE explicit Groups(const GroupedArguments& arguments) : arguments_(arguments) {
     constexpr int kSpansPerLine = 128 / sizeof(Span);
     if (const int first = thread_id() * kSpansPerLine; first <= arguments.groups)
       prefetch(arguments.spans + first * sizeof(Span));
@@ -15,7 +14,10 @@ class Groups {
 
   DEVICE bool next(Work& work) {
     const Span* spans = constant_table<Span>(arguments_.spans);
-    u32 tile = next_worker_;
+    // Tiles get shorter along the list, so every other round is dealt backwards.
+    const u32 worker =
+        round_ * cluster_count() + (round_ % 2 ? cluster_count() - 1 - cluster_id() : cluster_id());
+    u32 tile = worker;
     const u32 slice = peel(tile, arguments_.splits);
     if (tile >= spans[arguments_.groups].first_tile) return false;
     const int group = group_of(tile, spans);
@@ -40,10 +42,10 @@ class Groups {
     const u32 longer = peel(share, arguments_.splits);
     work.begin = slice * share + min(slice, longer);
     work.end = work.begin + share + (slice < longer);
-    work.slot = next_worker_ - slice;
+    work.slot = worker - slice;
     work.rank = slice;
     work.contributors = arguments_.splits.value;
-    next_worker_ += cluster_count();
+    ++round_;
     return true;
   }
 
@@ -59,5 +61,5 @@ class Groups {
   }
 
   const GroupedArguments& arguments_;
-  u32 next_worker_;
+  u32 round_ = 0;
 };

@@ -77,7 +77,15 @@ DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave)
     await_previous_kernel();
     const float factor = epilogue.prepare(tile, work);
     if (kTeams > 1) await_turn(team);
-    
+
+    if (kTeamWaves * kCluster > 4 && kTeams == 1 &&
+        work.row + tile.warpgroup_row() >= work.rows_end) {
+      ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
+        ring.filled().await(ring.phase);
+        release(ring.emptied());
+      }
+      continue;
+    }
     PhaseBarrier previous{};
     ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
       ring.filled().await(ring.phase);

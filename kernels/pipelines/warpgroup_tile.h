@@ -35,7 +35,7 @@ class WarpgroupTile {
   DEVICE explicit WarpgroupTile(int local)
       : local_wave(local),
         wave(rank_in_cluster() * kTeamWaves + u32(local) % kTeamWaves),
-        row(u32(wave) / 4 * kWaveM + u32(wave) % 4 * 16) {
+        row(warpgroup_row() + u32(wave) % 4 * 16) {
     if constexpr (kPromotes) {
       clear();
     } else {
@@ -43,6 +43,7 @@ class WarpgroupTile {
     }
   }
 
+  DEVICE int warpgroup_row() const { return u32(wave) / 4 * kWaveM; }
   DEVICE int wave_in_workgroup() const { return local_wave; }
 
   DEVICE Vec<float, 4> chunk(int index) const {

@@ -179,6 +179,7 @@ class CudaDevice(Gpu):
         def array(kind: Any, *values: int) -> Any:
             return (kind * len(values))(*values)
 
+        box: tuple[object, ...]
         if sweeps := description.sweeps:
             corners = (array(c_int, *sweeps.first), array(c_int, *sweeps.last))
             box = (*corners, *description.box, array(c_uint32, 1, *sweeps.strides, 1))

@@ -34,7 +34,7 @@ class Algorithm(Model):
     pipeline: Annotated[Pipeline, Lowered] | None = None
     """The K loop: `v1`, `v2` or `compute` on AMD, `specialized` on Hopper."""
     scheduler: Annotated[Scheduler, Lowered] | None = None
-    """`intrawave`, or `interwave`: waves take turns at multiplying. `compute` has only the first."""
+    """`intrawave`, or `interwave`: waves take turns at multiplying. Not for `compute`."""
     stages: Annotated[int, Field(ge=1, le=32)] | None = None
     """How many tiles of K are in flight, for `v2` and `specialized`."""
     cluster: Literal[1, 2] | None = None

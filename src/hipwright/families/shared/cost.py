@@ -23,6 +23,7 @@ from hipwright.targets import Target
 
 _LDS_RATE = 128  # bytes a cycle
 _LINE, _SECTOR = 128, 32
+_FILL_WHEN_PAIRED = 0.6  # past this, two of Hopper's units that share a port to L2 are both busy
 
 
 class Work(NamedTuple):
@@ -104,11 +105,10 @@ class Iteration(NamedTuple):
         misses = rows * (w.gather_misses if _gathers(kernel) else 1) + cols / cluster
         per_row = tile_k * size / target.rates.cache_bytes
         multiply = 2 * tile_m / cluster * tile_n * tile_k / speed
-        if target.matrix == "wgmma":
-            # Narrow instructions wait for A, and a lone warpgroup for its own barriers and sums.
-            alone = waves == cluster
-            multiply *= 1 + w.narrow / tile_n + w.promotion * (size == 1)
-            multiply += alone * (w.alone + w.lone_promotion * (size == 1))
+        if target.matrix == "wgmma" and size == 1:
+            # fp8's sums are added up in fp32, while only another warpgroup can multiply.
+            multiply += multiply * w.promotion + w.lone_promotion * (waves == cluster)
+
         return cls(
             max(multiply, w.least_iteration),
             lds_rows * tile_k * size / _LDS_RATE + requests * per_row,
@@ -150,6 +150,7 @@ class Estimator:
         self.resident = resident_workers(device, kernel)
         self.units = max(device.compute_units // cluster, 1)
 
+        self.paired = w.paired if target.matrix == "wgmma" else 1
         self.iteration = Iteration.of(target, kernel, work)
         first_loads = (rows + cols) * tile_k * work.element_size / target.rates.cache_bytes
         self.start: float = w.start + w.clustered * (cluster - 1) + w.ramp * first_loads
@@ -163,15 +164,15 @@ class Estimator:
 
         self.partial_bytes: int = 4 * min(rows, round_up(work.m, 16)) * tile_n
         self.output_cycles: float = 4 * work.batch * work.m * work.n / memory_rate(device)
-        self.second_pass: float = w.second_pass + len(work.steps) * (
-            w.step + 2 * self.output_cycles
-        )
+        self.second_pass: float = w.second_pass + len(work.steps) * 2 * self.output_cycles
 
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
+        # The next kernel sets itself up on the units that this one leaves idle, if they are enough.
+        start = self.start + w.crowded * (2 * partition.workers > self.units)
         busy = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
         if not partition.pools:
-            return self.start + self.epilogue + beside(busy - self.epilogue, self.memory)
+            return start + self.epilogue + beside(busy - self.epilogue, self.memory)
         share = ceil_div(partition.pool_tiles * partition.iterations, partition.pool_workers)
         streams = partition.pool_tiles > 1
         between = w.partial_write * self.partial_bytes + w.arrival * streams
@@ -183,9 +184,10 @@ class Estimator:
             levels = max(math.ceil(math.log2(contributors) / TREE_FAN_IN_LOG2), 1)
             reads = contributors ** (1 / levels) * (w.member + w.partial_read * self.partial_bytes)
             end = levels * (w.arrival + reads) + (levels - 1) * between + self.epilogue
+            end *= 1 + w.earlier_sums * (ceil_div(partition.sharing_workers, self.resident) - 1)
         between += self.epilogue * (share // partition.iterations)
         busy += self._phase(partition.sharing_workers, share, between, 1 + w.skew * streams)
-        return self.start + end + between + beside(busy - between, self.memory)
+        return start + end + between + beside(busy - between, self.memory)
 
     def _phase(self, workers: int, iterations: int, after: float, skew: float = 1) -> float:
         """Workers that each do some iterations and then something else, wave after wave."""
@@ -194,7 +196,8 @@ class Estimator:
             together, fill = ceil_div(count, self.units), count / self.units
             multiply, moves, cache, latency = self.iteration
             multiply *= together + WEIGHTS.throttling * fill
-            return iterations * beside(multiply, together * moves, fill * cache * skew, latency)
+            moves *= together * (self.paired if fill > _FILL_WHEN_PAIRED else 1)
+            return iterations * beside(multiply, moves, fill * cache * skew, latency)
 
         def with_after(cycles: float) -> float:
             if self.in_turns:  # one team's `after` runs beside the other's loop

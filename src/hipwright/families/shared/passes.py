@@ -41,7 +41,7 @@ def passes_of(
         is_number = by.type == Type.fp32 and not (by.row_stride or by.col_stride)
         return step.op == Op["multiply"] and (step.source == Source.one or is_number)
 
-        whole = [s for s in steps if s.source == Source.tensor and _is_matrix(tensors[s.position])]
+    whole = [s for s in steps if s.source == Source.tensor and _is_matrix(tensors[s.position])]
 
     if any(step.op == Op["multiply"] and step.factor != 1 for step in whole):
         return None

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from hipwright.dtypes import FP32, INT32
-from hipwright.families.shared.arguments import GemmArguments, Problem, Reduction
+from hipwright.families.shared.arguments import VECTOR, GemmArguments, Problem, Reduction
 from hipwright.families.shared.cost import resident_workers
-from hipwright.families.shared.epilogue import VECTOR, Formula, launch_map
+from hipwright.families.shared.epilogue import Formula, launch_map
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer

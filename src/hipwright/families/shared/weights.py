@@ -8,49 +8,50 @@ from typing import NamedTuple
 
 
 class Weights(NamedTuple):
-    start: float = 3600
-    clustered: float = 832
-    ramp: float = 1.03  # the first tile's loads overlap nothing
-    softness: float = 3.39  # of the maximum of costs that run side by side
-    memory: float = 0.932
+    start: float = 1380
+    crowded: float = 551
+    clustered: float = 1130
+    ramp: float = 2.35  # the first tile's loads overlap nothing
+    softness: float = 4.24  # of the maximum of costs that run side by side
+    memory: float = 0.866
     packing: float = 2.3
 
     # One iteration of the K loop.
-    least_iteration: float = 178
-    throttling: float = 0.0977  # with every unit multiplying, the clock drops
-    cache_load: float = 0.653
-    requests: float = 0.0348  # that one unit can make
-    straddling_requests: float = 0.166
-    straddling_load: float = 0.262
-    off_sector: float = 2.69
-    skew: float = 0.0736  # Stream-K's workers share fewer loads
-    latency: float = 1590
-    narrow: float = 4
-    promotion: float = 0.05
-    alone: float = 20
-    lone_promotion: float = 100
-    im2col: float = 0.1
-    gather: float = 1.11
-    gather_misses: float = 0.333
+    least_iteration: float = 203
+    throttling: float = 0.0671  # with every unit multiplying, the clock drops
+    cache_load: float = 0.594
+    requests: float = 0.167  # that one unit can make
+    straddling_requests: float = 0.23
+    straddling_load: float = 0.178
+    off_sector: float = 1.73
+    skew: float = 0.22  # Stream-K's workers share fewer loads
+    latency: float = 1520
+    paired: float = 1.35
+    promotion: float = 0.0364
+    lone_promotion: float = 168
+    im2col: float = 0.431
+    gather: float = 0.677
+    gather_misses: float = 0.979
 
     # The end of a tile.
-    epilogue: float = 125
-    windows: float = 1050  # working out what a gathered tile's rows see
-    slab: float = 423
+    epilogue: float = 755
+    windows: float = 344  # working out what a gathered tile's rows see
+    slab: float = 138
     step: float = 1080  # of a program, for each slab
-    operand: float = 500  # the same, as one of Hopper's passes
-    activation: float = 800
-    lone_wave: float = 0.7  # of a slab's cost, while the other team multiplies
-    turn: float = 100
+    operand: float = 394  # the same, as one of Hopper's passes
+    activation: float = 1960
+    lone_wave: float = 0.818  # of a slab's cost, while the other team multiplies
+    turn: float = 260
 
     # Summing partials.
-    arrival: float = 1970
-    member: float = 307
-    partial_write: float = 0.0259  # for each byte
-    partial_read: float = 0.0166
-    second_pass: float = 2950
-    second_pass_term: float = 18.7
-    second_pass_traffic: float = 1.37
+    arrival: float = 1740
+    earlier_sums: float = 0.455  # of the last wave's cost, for each wave before it
+    member: float = 569
+    partial_write: float = 0.0144  # for each byte
+    partial_read: float = 0.0197
+    second_pass: float = 3260
+    second_pass_term: float = 14.2
+    second_pass_traffic: float = 1.13
 
     # Convolution of narrow groups.
     halo_chunk: float = 0.5
