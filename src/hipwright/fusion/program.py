@@ -84,8 +84,9 @@ class _Compiler:
             self._evaluate_binary(node.function, *node.arguments)
 
     def _evaluate_binary(self, function: str, left: Node, right: Node) -> None:
-        def urgency(node: Node) -> tuple[bool, int, bool]:
-            return not self._is_operand(node), _slots_needed(node), ACCUMULATOR in names_in(node)
+        def urgency(node: Node) -> tuple[int, bool]:
+            slots = -1 if self._is_operand(node) else _slots_needed(node)
+            return slots, ACCUMULATOR in names_in(node)
 
         if function == "subtract":
             function, right = "add", Call("multiply", (right, -1.0))
