@@ -41,7 +41,6 @@ _DEFAULTS: Defaults = {
         (Choice(128, 144, 128, IN_TURNS), "rc"),
         (Choice(128, 144, 128, {}), "8"),
         (Choice(128, 128, 128, IN_TURNS), "rc rr"),
-        (Choice(256, 128, 128, IN_TURNS | {"cluster": 2}), "rc rr"),
         (Choice(128, 112, 128, IN_TURNS), "rc"),
         (Choice(128, 112, 128, {}), "8"),
         (Choice(128, 96, 128, {}), "rc 8"),

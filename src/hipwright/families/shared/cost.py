@@ -150,15 +150,15 @@ class Estimator:
         self.resident = resident_workers(device, kernel)
         self.units = max(device.compute_units // cluster, 1)
 
-        self.paired = w.paired if target.matrix == "wgmma" else 1
+        hopper = target.matrix == "wgmma"
+        self.paired, self.crowded = (w.paired, w.crowded) if hopper else (1, 0)
         self.iteration = Iteration.of(target, kernel, work)
         first_loads = (rows + cols) * tile_k * work.element_size / target.rates.cache_bytes
         self.start: float = w.start + w.clustered * (cluster - 1) + w.ramp * first_loads
-        slabs = wave_m * min(wave_n, work.n) / (4096 if target.matrix == "wgmma" else 1024)
-        self.in_turns = target.matrix == "wgmma" and traits["scheduler"] == "interwave"
-        each = (w.slab + _program_cycles(target, work.steps)) * (
-            w.lone_wave if self.in_turns else 1
-        )
+        slabs = wave_m * min(wave_n, work.n) / (4096 if hopper else 1024)
+        self.in_turns = hopper and traits["scheduler"] == "interwave"
+        each = w.slab + _program_cycles(target, work.steps)
+        each *= w.lone_wave if self.in_turns else 1
         self.epilogue: float = w.epilogue + slabs * each + w.windows * _gathers(kernel)
         self.memory: float = w.memory * work.memory_bytes / memory_rate(device)
 
@@ -169,7 +169,7 @@ class Estimator:
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
         # The next kernel sets itself up on the units that this one leaves idle, if they are enough.
-        start = self.start + w.crowded * (2 * partition.workers > self.units)
+        start = self.start + self.crowded * (2 * partition.workers > self.units)
         busy = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
         if not partition.pools:
             return start + self.epilogue + beside(busy - self.epilogue, self.memory)
@@ -212,7 +212,8 @@ class Estimator:
     def candidates(self, options: Options) -> list[Partition]:
         tiles, iterations = self.tiles, self.iterations
         most = max(self.resident // tiles, 2)
-        ways = {2, most, max(self.units // tiles, 2), *(w for w in (3, 4, 8, 16) if w < most)}
+        filling = (max(workers // tiles, 2) for workers in (self.units // 2, self.units))
+        ways = {2, most, *filling, *(w for w in (3, 4, 8, 16) if w < most)}
         splits = [
             partitions.split_k(tiles, iterations, w)
             for w in ([options.splits] if options.splits else sorted(ways))
