@@ -7,7 +7,6 @@
 
 constexpr int kChannels = kVector / HW_MERGED_GROUPS;  // of one group
 constexpr int kRun = HW_RUN;
-constexpr bool k3x3 = HW_FILTER_3X3;
 constexpr Type kInput = Type::HW_A_TYPE;
 constexpr int kWeightsStart = kThreads * sizeof(Floats);  // after the program's slots
 
@@ -88,27 +87,22 @@ DEVICE void convolve_run(Floats (&sums)[kRun], const Geometry& geometry, const W
         image + in_z * depth.input_stride + in_y * height.input_stride + in_x * width.input_stride,
         width.input_stride, u32(in_x), inside ? u32(width.input) : 0};
   };
-  if constexpr (k3x3) {
-    UNROLL for (int tap_y = 0; tap_y < 3; ++tap_y) line_at(0, tap_y).slide<3>(sums, weights, 0,
-                                                                              3 * tap_y);
-  } else {
-    const int taps = width.filter.value, slid = width.stride * width.dilation.value == 1 ? taps : 0;
-    ROLLED for (u32 i = 0; i < depth.filter.value * height.filter.value; ++i) {
-      u32 tap_z = i;
-      const u32 tap_y = peel(tap_z, height.filter);
-      const Line line = line_at(tap_z, tap_y);
-      int tap = 0;
-      const auto slide = [&]<int Taps>() {
-        ROLLED for (; tap + Taps <= slid; tap += Taps)
-            line.slide<Taps>(sums, weights, tap, i * taps + tap);
-      };
-      if constexpr (kChannels == 1) slide.template operator()<7>(), slide.template operator()<5>();
-      if constexpr (kChannels <= 2) slide.template operator()<3>();
-      ROLLED for (; tap < taps; ++tap) {
-        Floats inputs[kRun];
-        line.read(inputs, tap * width.dilation.value, width.stride);
-        weights.multiply(sums, inputs, i * taps + tap);
-      }
+  const int taps = width.filter.value, slid = width.stride * width.dilation.value == 1 ? taps : 0;
+  ROLLED for (u32 i = 0; i < depth.filter.value * height.filter.value; ++i) {
+    u32 tap_z = i;
+    const u32 tap_y = peel(tap_z, height.filter);
+    const Line line = line_at(tap_z, tap_y);
+    int tap = 0;
+    const auto slide = [&]<int Taps>() {
+      ROLLED for (; tap + Taps <= slid; tap += Taps)
+          line.slide<Taps>(sums, weights, tap, i * taps + tap);
+    };
+    if constexpr (kChannels == 1) slide.template operator()<7>(), slide.template operator()<5>();
+    if constexpr (kChannels <= 2) slide.template operator()<3>();
+    ROLLED for (; tap < taps; ++tap) {
+      Floats inputs[kRun];
+      line.read(inputs, tap * width.dilation.value, width.stride);
+      weights.multiply(sums, inputs, i * taps + tap);
     }
   }
 }

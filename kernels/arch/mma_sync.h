@@ -55,12 +55,14 @@ DEVICE Vec<float, 4> half_product(Fragment a, Vec<u32, 2> b, Vec<float, 4> sums)
   return {w, x, y, z};
 }
 
-template <int Rows, int Cols, int UsedCols = kSize>
+// Up to 8 `UsedCols` are taken to repeat across the fragment.
+template <int Rows, int Cols, int UsedCols = Cols * kSize>
 DEVICE void multiply(Sums (*sums)[Cols], const Fragment* a, const Fragment (&b)[Cols]) {
   UNROLL for (int i = 0; i < Rows; ++i) {
     UNROLL for (int j = 0; j < Cols; ++j) {
       sums[i][j].lo = half_product(a[i], b[j].lo, sums[i][j].lo);
-      if (UsedCols > 8) sums[i][j].hi = half_product(a[i], b[j].hi, sums[i][j].hi);
+      if (UsedCols <= 8) sums[i][j].hi = sums[i][j].lo;
+      if (UsedCols > j * kSize + 8) sums[i][j].hi = half_product(a[i], b[j].hi, sums[i][j].hi);
     }
   }
 }

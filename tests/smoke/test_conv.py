@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from building import built_simulator, plan_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,9 +8,15 @@ from properties import quick
 from support import assert_conforms, assert_exact, integers
 
 import hipwright as hw
+from hipwright.families.conv import tile_search
+from hipwright.families.conv.tiles import Box
 from hipwright.families.conv.window import Sweep
+from hipwright.runtime.library import library_of
+from hipwright.runtime.simulator import Simulator
 from hipwright.testing.problems import Conv
 from hipwright.testing.suites import Case
+
+CONV = '[[kernels]]\nfamily = "conv"\n'
 
 
 def channels_last(array):
@@ -32,6 +39,79 @@ def test_a_nan_stays_in_its_group_in_every_solution(device, channels):
     for solution in hw.conv.solutions(x, w, **arguments):
         out = np.full_like(x, np.nan)
         assert_exact(hw.conv(x, w, **arguments, solution=solution, out=out), convolved(x, w, 8))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4, 8, 24])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_an_infinity_reaches_only_the_windows_that_hold_it(device, channels, stride):
+    x = np.ones((1, 8 * channels, 9, 13), np.float16)
+    w = np.ones((8 * channels, channels, 3, 3), np.float16)
+    x[0, 0, 0, 0] = x[0, -1, 4, 7] = np.inf
+    expected = convolved(x, w, 8)[..., ::stride, ::stride]
+    arguments = {"x": channels_last(x), "w": w, "padding": 1, "stride": stride, "groups": 8}
+    for solution in hw.conv.solutions(**arguments, device=device):
+        assert_exact(hw.conv(**arguments, solution=solution, device=device), expected)
+
+
+def from_halos(device):
+    return [kernel for kernel in library_of(device).of_family("conv") if "run" in kernel.traits]
+
+
+def problem_for(kernel, sweeps, **more):
+    """With several blocks of channels, of which the last is not full."""
+    merged, specialization = kernel.traits["merge_groups"], kernel.traits["specialization"]
+    if merged == 1:
+        return Conv(3, 3, 3 if specialization == "folded" else 24, 40, sweeps, **more)
+    channels = 1 if specialization == "depthwise" else 32 // merged
+    return Conv(3, 144 // channels, channels, channels, sweeps, **more)
+
+
+@pytest.mark.parametrize("halos", [1, 2])
+@pytest.mark.parametrize("box", [(1, 1, 1, 1), (1, 2, 3, 2), (2, 1, 4, 1)])
+def test_any_tiling_gives_the_same(device, monkeypatch, box, halos):
+    only = Box(*np.array(box)[:, None]), np.array([halos])
+    monkeypatch.setattr(tile_search, "_candidates", lambda whole: only)
+    small = Simulator(device.name, device.target_id, cus=1)
+    sweeps = (Sweep(3, 2, 1, 1, 1, 0), Sweep(9, 2, 2, 1, 1, 1), Sweep(9, 3, 1, 1, 1, 1))
+    kernels = [kernel for kernel in from_halos(small) if kernel.dtype == "fp16"]
+    cases = [Case(problem_for(k, sweeps), {"solution": k.id}) for k in kernels]
+    assert len(assert_conforms(small, "fp16", cases, edges=["end"])) == len(kernels) > 0
+
+
+def test_runs_that_only_hopper_has_by_default(device, target, tmp_path):
+    entries = [
+        'specialization = "halo"\nmerge_groups = 1\nrun = "5x24"',
+        'specialization = "halo"\nmerge_groups = 4\nrun = "4x32"',
+        'specialization = "depthwise"\nrun = "10x4"',
+        'specialization = "depthwise"\nrun = "3x2"',
+    ]
+    pinned = built_simulator(tmp_path, "".join(f"{CONV}{keys}\n" for keys in entries), target)
+    sweeps = (Sweep(7, 3, 1, 1, 1, 1), Sweep(13, 3, 1, 1, 1, 1))
+    cases = [
+        Case(problem_for(kernel, sweeps, beta=beta), {"solution": kernel.id})
+        for kernel in from_halos(pinned)
+        for beta in (None, 2.0)
+    ]
+    assert len(assert_conforms(pinned, "fp16", cases)) == len(entries)
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        ('run = "4x32"', "needs the specialization"),
+        ('specialization = "halo"\nrun = "4x24"', "merge_groups = 1"),
+        ('specialization = "depthwise"\nrun = "4x8"', "2 or 4 channels"),
+    ],
+)
+def test_impossible_runs(keys, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        plan_of(CONV + keys)
+
+
+def test_a_window_too_large_for_lds_goes_to_the_direct_kernel(device):
+    problem = Conv(1, 8, 1, 1, (Sweep(70, 3, 1, 60, 60, 60),) * 2)
+    (solution,) = assert_conforms(device, "fp16", [Case(problem)], edges=["end"])
+    assert "direct" in solution
 
 
 @pytest.mark.parametrize("channels", [4, 16])
@@ -96,6 +176,19 @@ def test_channels_last_needs_no_copy_of_the_input(device):
     x, w = (channels_last(integers(*shape)) for shape in ((4, 64, 20, 20), (64, 64, 3, 3)))
     choice = hw.conv.explain(x, w, padding=1, partition="data-parallel", device=device)
     assert (choice.launches, choice.workspace_bytes) == ((choice.chosen.id,), 0)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 24])
+@pytest.mark.parametrize(("size", "copies"), [(3, 0), (31, 1)])
+def test_a_large_channels_first_output_is_written_by_a_copy(device, channels, size, copies):
+    x, w = integers(2, 48, size, size), integers(48, channels, 3, 3)
+    arguments = {"bias": x, "padding": 1, "groups": 48 // channels, "device": device}
+    for solution in hw.conv.solutions(x, w, **arguments):
+        if "merge_groups" in solution.kernel.traits:
+            launches = hw.conv.explain(x, w, **arguments, solution=solution).launches
+            assert len(launches) - launches.index(solution.id) == 1 + copies
+            result = hw.conv(x, w, **arguments, solution=solution)
+            assert_exact(result, convolved(x, w, 48 // channels) + x)
 
 
 def test_a_solution_says_why_it_does_not_take_a_problem(sim):

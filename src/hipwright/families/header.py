@@ -1,7 +1,11 @@
 """Writes arguments.h, the C++ side of the built-in kernels' argument structs."""
 
 from hipwright.families.conv.arguments import ConvArguments
-from hipwright.families.conv.narrow_arguments import DirectConvArguments, HaloConvArguments
+from hipwright.families.conv.narrow_arguments import (
+    DepthwiseConvArguments,
+    DirectConvArguments,
+    HaloConvArguments,
+)
 from hipwright.families.grouped_gemm.arguments import GroupedArguments, Span, SpansArguments
 from hipwright.families.shared.arguments import ENUMS, GemmArguments, MapArguments, PackArguments
 from hipwright.runtime.structs import declare
@@ -12,6 +16,7 @@ ARGUMENTS: dict[str, type] = {
     "grouped_gemm": GroupedArguments,
     "spans": SpansArguments,
     "conv": ConvArguments,
+    "depthwise_conv": DepthwiseConvArguments,
     "direct_conv": DirectConvArguments,
     "halo_conv": HaloConvArguments,
     "pack": PackArguments,

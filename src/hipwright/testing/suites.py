@@ -139,6 +139,12 @@ def _conv(has_fp8: bool) -> Iterator[Case]:
     for channels in (1, 2, 4, 8, 16):
         yield Case(Conv(3, 80 // channels, channels, channels, three), every_solution=True)
         yield Case(Conv(1, 3, channels, channels, odd, beta=1.0), every_solution=True)
+    # Enough for a workgroup to take several tiles, with a part of one at each edge.
+    for channels, taps, stride in ((1, 5, 1), (1, 7, 2), (4, 3, 2), (16, 3, 1)):
+        sweeps = (Sweep(37, taps, stride, 1, taps // 2, taps // 2),) * 2
+        yield Case(Conv(3, 48 // channels, channels, channels, sweeps))
+    stem = (Sweep(19, 7, 2, 1, 3, 3), Sweep(21, 7, 2, 1, 3, 3))
+    yield Case(Conv(2, 1, 3, 40, stem, "channels_first"), every_solution=True)
     yield Case(Conv(1, 2, 8, 8, (Sweep(6, 5, 1, 1, 2, 2),) * 2), every_solution=True)
     for layout, (channels, outputs) in product(
         ("channels_last", "channels_first", "group_major"), ((3, 10), (24, 56), (4, 4))

@@ -2,14 +2,13 @@
 
 from hipwright.families.conv.narrow_arguments import DirectConvArguments
 from hipwright.families.conv.problem import Convolution, across_groups
-from hipwright.families.shared.arguments import Divisor
-from hipwright.families.shared.cost import beside, memory_rate, occupancy, packing_cycles, traffic
-from hipwright.families.shared.epilogue import VECTOR, Formula
+from hipwright.families.shared.arguments import VECTOR, Divisor
+from hipwright.families.shared.cost import memory_rate, occupancy, packing_cycles, traffic
+from hipwright.families.shared.epilogue import Formula
 from hipwright.families.shared.helpers import ceil_div
 from hipwright.families.shared.options import Options
 from hipwright.families.shared.packing import Packer
 from hipwright.families.shared.selection import Solution
-from hipwright.families.shared.weights import WEIGHTS
 from hipwright.runtime.device import Device
 from hipwright.runtime.index import Kernel
 
@@ -17,6 +16,9 @@ THREADS = 128
 RUN = 4  # output pixels for each thread
 _WEIGHT_BYTES = 36 << 10
 _MOST_BLOCK_VECTORS = 8  # a cache line of each pixel; more only makes more weights to stage
+# Cycles on an H200: to start, and for each weight of an output; for each vector's multiplications,
+# taps and program steps.
+_START, _LATENCY, _MULTIPLY, _TAP, _STEP = 5860, 141, 0.0113, 0.14, 1.37
 
 
 def _blocks(problem: Convolution) -> tuple[int, int] | None:
@@ -30,24 +32,17 @@ def _blocks(problem: Convolution) -> tuple[int, int] | None:
 def judge(
     device: Device, kernel: Kernel, problem: Convolution, formula: Formula, options: Options
 ) -> Solution:
-    merged, (depth, height, width) = kernel.traits["merge_groups"], problem.sweeps
-    channels, sliding = VECTOR // merged, kernel.traits["specialization"] == "depthwise_3x3"
-    out = problem.tensors["out"]
+    channels, out = VECTOR // kernel.traits["merge_groups"], problem.tensors["out"]
     if refusal := problem.unsuited_to_merging(channels, options):
         return Solution(kernel, refusal)
-    if sliding and (depth.filter, height.filter, *width[1:4]) != (1, 3, 3, 1, 1):
-        return Solution(
-            kernel, "it takes only 3x3 filters, with a stride and dilation of 1 along a line"
-        )
     if not _blocks(problem):
         return Solution(kernel, "the filter does not fit its LDS")
 
-    vectors = out.size / VECTOR
-    w = WEIGHTS
-    tap = w.direct_multiply * VECTOR * channels + w.direct_tap * (0.7 if sliding else 1)
-    each = problem.taps * tap + w.direct_vector * (1 + len(formula.steps))
+    each = problem.taps * (_MULTIPLY * VECTOR * channels + _TAP) + _STEP * len(formula.steps)
+    half_the_lanes = device.target_id.target.wave_size == 64  # of Hopper's compute unit
+    busy = out.size / VECTOR * each * (1 + half_the_lanes) / device.compute_units
     memory = traffic((problem.x, *problem.tensors.values())) / memory_rate(device)
-    cycles = w.start + beside(vectors * each / device.compute_units, memory)
+    cycles = _START + _LATENCY * problem.taps * channels + busy + memory
     packed = problem.bytes_to_pack(merged=True)
     return Solution(kernel, None, cycles + packing_cycles(device, packed))
 

@@ -4,8 +4,9 @@ import math
 from types import ModuleType
 
 from hipwright.errors import ArgumentError
-from hipwright.families.conv import direct, halo, implicit
+from hipwright.families.conv import depthwise, direct, halo, implicit
 from hipwright.families.conv.problem import Convolution
+from hipwright.families.conv.transposing import channels_last_output, transposing_cycles
 from hipwright.families.conv.window import Sweep, Window, whole
 from hipwright.families.gemm.planner import check_out
 from hipwright.families.shared.epilogue import Formulas, fused_input, launch_map
@@ -159,7 +160,7 @@ def plan_conv(
 
 
 def _method(kernel: Kernel) -> ModuleType:
-    by_specialization = {"halo": halo, "direct": direct, "depthwise_3x3": direct}
+    by_specialization = {"halo": halo, "folded": halo, "direct": direct, "depthwise": depthwise}
     return by_specialization.get(kernel.traits["specialization"], implicit)
 
 
@@ -173,8 +174,14 @@ def _convolve(
         if refusal := problem.outside_signature(kernel):
             return Solution(kernel, refusal)
         judged: Solution = _method(kernel).judge(schedule.device, kernel, problem, formula, options)
-        return judged
+        if _method(kernel) is implicit:
+            return judged
+        return judged._replace(cycles=judged.cycles + transposing_cycles(schedule.device, problem))
 
     name = signature("conv", formulas, problem.x, problem.w, problem.tensors, **problem.columns())
     solution = select(schedule, kernels, judge, options, name)
-    _method(solution.kernel).launch(packer, solution, problem, formula, options)
+    if (method := _method(solution.kernel)) is implicit:
+        implicit.launch(packer, solution, problem, formula, options)
+        return
+    with channels_last_output(packer, problem) as instead:
+        method.launch(packer, solution, instead, formula, options)
