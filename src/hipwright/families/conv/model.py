@@ -7,8 +7,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hipwright.dtypes import KIND_SIZES
 from hipwright.errors import RecipeError
-from hipwright.families.conv.narrow import MERGING, narrow_instance
-from hipwright.families.shared.algorithm import CHUNK_BYTES, IN_TURNS, Algorithm, Choice, Operands
+from hipwright.families.conv.narrow import MERGING, check_run, narrow_instances
+from hipwright.families.shared.algorithm import (
+    CHUNK_BYTES,
+    IN_TURNS,
+    Algorithm,
+    Choice,
+    Operands,
+    Sizes,
+)
 from hipwright.families.shared.entry import FamilyEntry
 from hipwright.recipe.base import DtypeNames, Instance, Lowered, Model
 from hipwright.target_list import split_list
@@ -16,7 +23,7 @@ from hipwright.targets import TargetId
 
 Layout = Literal["channels_last", "channels_first", "group_major"]
 Specialization = Literal[
-    "default", "buffered", "im2col", "1x1", "1x1_stride1", "halo", "direct", "depthwise_3x3"
+    "default", "buffered", "im2col", "1x1", "1x1_stride1", "halo", "folded", "direct", "depthwise"
 ]
 
 # Each row: a configuration, and the specializations that it is built for. "8" stands for dtypes
@@ -75,11 +82,13 @@ class ConvAlgorithm(Algorithm):
     """How a convolution is computed. Whatever is left out gets a default for the target."""
 
     specialization: Annotated[Specialization, Lowered] | None = None
-    """`halo`, `direct` and `depthwise_3x3` are for narrow groups. The rest are implicit GEMMs."""
+    """`halo`, `folded`, `depthwise` and `direct` suit narrow groups. Others are implicit GEMMs."""
     vector_bytes: Literal[4, 8, 16] | None = None
     """The width of each load from the input. Below 16, it must divide a group's channels."""
     merge_groups: Literal[1, 2, 4, 8] | None = None
     """How many groups make the 32 channels of a `halo` tile, or the 8 of a `direct` vector."""
+    run: Annotated[Sizes, Field(min_length=2, max_length=2)] | None = None
+    """The pixels of a line and the channels that share inputs: `halo`, `folded` or `depthwise`."""
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -90,11 +99,13 @@ class ConvAlgorithm(Algorithm):
             )
         if self.merge_groups and self.specialization not in (None, *MERGING):
             raise ValueError("Only halo and direct kernels merge groups. Remove merge_groups.")
-        if self.specialization == "depthwise_3x3" and self.merge_groups not in (None, 8):
-            raise ValueError("depthwise_3x3 has one channel a group, so it merges 8 groups.")
+        if self.specialization == "depthwise" and self.merge_groups not in (None, 8):
+            raise ValueError("depthwise has one channel a group, so it merges 8 groups.")
         wide = self.specialization in ("1x1_stride1", "buffered", "im2col")
         if wide and self.vector_bytes not in (None, CHUNK_BYTES):
             raise ValueError(f"The loads of a {self.specialization} kernel are 16 bytes wide.")
+        if self.run:
+            check_run(self.specialization, self.merge_groups, self.run)
         return self
 
 
@@ -137,7 +148,7 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
                         None,
                         merged,
                     ):
-                        yield self._merging(target, kind, specialization, merged)
+                        yield from self._merging(target, kind, specialization, merged)
 
     def _signature(self, specialization: str) -> tuple[str, dict[str, Any]]:
         layouts = sorted(set(self.layouts or ()))
@@ -182,8 +193,10 @@ class ConvEntry(ConvSignature, ConvAlgorithm, FamilyEntry):
                 defines,
             )
 
-    def _merging(self, target: TargetId, kind: str, specialization: str, merged: int) -> Instance:
+    def _merging(
+        self, target: TargetId, kind: str, specialization: str, merged: int
+    ) -> Iterator[Instance]:
         name, traits = self._signature(specialization)
-        return narrow_instance(
-            target, kind, merged, name, self.options_digest, traits | self.own_options
+        return narrow_instances(
+            target, kind, merged, self.run, name, self.options_digest, traits | self.own_options
         )

@@ -53,14 +53,5 @@ class Weights(NamedTuple):
     second_pass_term: float = 14.2
     second_pass_traffic: float = 1.13
 
-    # Convolution of narrow groups.
-    halo_chunk: float = 0.5
-    halo_read: float = 0.707
-    halo_weights: float = 0.121
-    halo_tile: float = 1410
-    direct_multiply: float = 0.0165
-    direct_tap: float = 0.236
-    direct_vector: float = 1.37
-
 
 WEIGHTS = Weights()
