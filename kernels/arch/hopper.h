@@ -73,8 +73,6 @@ DEVICE void copy_to_lds(int to, Guarded from) {
 }
 DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-constexpr bool kUnrollsPlainOutput = true;
-
 DEVICE void scheduling_fence() {}
 DEVICE void barrier() { __syncthreads(); }
 DEVICE void wave_barrier() { __nvvm_bar_warp_sync(~0u); }

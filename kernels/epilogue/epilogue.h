@@ -5,19 +5,8 @@
 // kernel's code, and it is there once.
 #pragma once
 #include "epilogue/partials.h"
-#include "epilogue/plain.h"
 #include "epilogue/program.h"
 #include "epilogue/slab.h"
-#if HW_WARP_SPECIALIZED
-#include "epilogue/passes.h"
-#endif
-
-template <class Tile>
-class InPasses;
-
-// Whether the tile's sums lie as passes want them.
-template <class Tile>
-constexpr bool kPasses = kInput != Type::int8 && requires { Tile::kInPasses; };
 
 struct MatrixRows {
   DEVICE Row operator()(u32 row) const { return {0, row}; }
@@ -37,66 +26,26 @@ struct Epilogue {
   const Reduction& reduction;
   Rows row_of;
 
-  // Before the K loop: asks for the operands. Returns what `finish` needs of them.
   template <class Tile>
-  DEVICE float prepare(const Tile& tile, const Work& work) const {
-    await_copies();  // of a tile whose output fell to another worker
-    wave_barrier();
-    if (!kPasses<Tile> || !work.problem->passes.taken || work.zeroed) return 1;
-    InPasses<Tile>(tile, work).prepare();
-    return common_factor(program, work.problem->passes.scalings, work);
+  DEVICE void finish(Tile& tile, Work work) const {
+    if (reduce(tile, work)) store(tile, work);
   }
 
-  // Starts this wave's part of each output-shaped operand on its way to L2.
+  // Returns whether this wave has sums to store, and points `work` at their batch of the output.
   template <class Tile>
-  DEVICE void prefetch_matrices(const Tile& tile, const Work& work) const {
-    constexpr int kRows = Tile::kSlabs / Tile::kSlabsPerRow * 16, kLineBytes = 128;
-    ROLLED for (u32 rest = program.streamed_tensors; rest; rest &= rest - 1) {
-      const Tensor& tensor = work.problem->tensors[__builtin_ctz(rest)];
-      const int line_cols = size_of(Type(tensor.type)) == 2 ? kLineBytes / 2 : kLineBytes / 4;
-      const int lane = lane_id(),
-                row = work.row + tile.row + lane % kRows / 16 * Tile::kSlabRowStep + lane % 16;
-      ROLLED for (int first = 0; first < kWaveN; first += kWave / kRows * line_cols) {
-        const int col = work.col + tile.col + min(first + lane / kRows * line_cols, kWaveN - 1);
-        prefetch(address_of(tensor, work.batch, row_of(min(row, work.rows_end - 1)),
-                            min(col, work.problem->n - 1)));
-      }
-    }
-  }
-
-  template <class Tile>
-  DEVICE void finish(Tile& tile, Work work, float factor = 1) const {
-    if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n) return;
+  DEVICE bool reduce(Tile& tile, Work& work) const {
+    if (work.row + tile.row >= work.rows_end || work.col + tile.col >= work.problem->n)
+      return false;
     if (reduction.in_second_pass) work.batch = work.batch * work.contributors + work.rank;
     const bool apart = reduction.in_second_pass || program.adds_atomically;
     Partials<Tile> partials(reduction, work, tile.wave, opaque(thread_id()) % u32(kWave));
-    if (!apart && !partials.reduce(tile)) return;
-    if constexpr (kPasses<Tile>) {
-      if (work.problem->passes.taken && !work.zeroed) {
-        const InPasses<Tile> passes(tile, work);
-        if (program.length) passes.run(tile, program, factor);
-        return passes.store(tile);
-      }
-    }
-    store(tile, work);
+    return apart || partials.reduce(tile);
   }
 
   template <class Tile>
   DEVICE void store(const Tile& tile, const Work& work) const {
     const u32 lane = opaque(thread_id()) % u32(kWave);
     const auto slab_at = [&](u32 index) { return slab_of(tile, work, lane, index); };
-    if constexpr (kUnrollsPlainOutput && !kPasses<Tile> && kInput != Type::int8) {
-      if (const Tensor out = work.problem->tensors[0]; out.plain) {
-        const float factor = work.zeroed ? 0 : common_factor(program, program.length, work);
-        UNROLL for (int s = 0; s < Tile::kSlabs; ++s) {
-          const Slab<Tile> slab = slab_at(s);
-          const Address corner = address_of(out, work.batch, {0, u32(slab.row)}, slab.col);
-          write_plain(tile, slab, s, factor, out,
-                      [&](u32 r) { return corner + r * out.row_stride; });
-        }
-        return;
-      }
-    }
     // The first slab is staged ahead of the loop, which can then use its registers.
     slab_at(0).fill(tile, 0);
     ROLLED for (int s = 0;;) {

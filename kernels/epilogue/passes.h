@@ -17,12 +17,21 @@ class InPasses {
   DEVICE InPasses(const Tile& tile, const Work& work)
       : place_(tile, work), problem_(*work.problem) {}
 
-  // Before the K loop.
-  DEVICE void prepare() const {
-    if (const int position = problem_.passes.first_matrix) start_on(problem_.tensors[position]);
+  // Before the K loop. Returns the product of the numbers that the program starts by multiplying
+  // by.
+  DEVICE float prepare(const Program& program) const {
+    const Passes passes = problem_.passes;
+    if (passes.first_matrix) start_on(problem_.tensors[passes.first_matrix]);
+    float factor = 1;
+    ROLLED for (int s = 0; s < passes.scalings; ++s) {
+      const Step step = program.steps[s];
+      factor *= step.factor;
+      if (Source(step.source) == Source::tensor)
+        factor *= load<float>(place_.lines_of(problem_.tensors[step.position]).corner);
+    }
+    return factor;
   }
 
-  // `factor` stands for the steps that the program starts with, if they multiply by numbers.
   DEVICE void run(Tile& tile, const Program& program, float factor) const {
     const Passes passes = problem_.passes;
     if (passes.scalings) each(tile, [&](float x) { return x * factor; });

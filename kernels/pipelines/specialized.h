@@ -1,7 +1,7 @@
 // Hopper's way through a kernel: one warpgroup fills a ring of stages, and the others multiply.
 // Both walk the same partitioner, so the next tile loads during this one's epilogue.
 #pragma once
-#include "epilogue/slab.h"
+#include "epilogue/anticipated.h"
 #include "operands/boxed.h"
 #include "partitioners/scouted.h"
 #include "pipelines/lds_tile.h"
@@ -57,50 +57,64 @@ DEVICE void produce(Partitioner partitioner, OperandA operand_a, bool leads) {
   }
 }
 
-template <class Partitioner, class Epilogue>
-DEVICE void consume(Partitioner partitioner, const Epilogue& epilogue, int wave) {
-  const auto release = [](PhaseBarrier emptied) { emptied.arrive_in_each_workgroup(lane_id()); };
-  Stages ring;
+DEVICE void release(PhaseBarrier emptied) { emptied.arrive_in_each_workgroup(lane_id()); }
+
+// Returns what is left to release once the tile has drained.
+DEVICE PhaseBarrier multiply(WarpgroupTile& tile, const Work& work, Stages& ring) {
+  PhaseBarrier previous{};
+  ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
+    ring.filled().await(ring.phase);
+    if (kGathers) publish_lds();
+    tile.multiply(ring.start(), turn == work.begin);
+    if (WarpgroupTile::kPromotes)
+      release(ring.emptied());
+    else if (turn > work.begin)
+      release(previous);
+    previous = ring.emptied();
+  }
+  return previous;
+}
+
+// For a warpgroup whose rows are all past the edge.
+DEVICE void stand_by(const Work& work, Stages& ring) {
+  ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
+    ring.filled().await(ring.phase);
+    release(ring.emptied());
+  }
+}
+
+// Skips the other team's work, if there is any.
+DEVICE bool pass_over(auto& partitioner, Stages& ring) {
+  Work work;
+  const bool found = partitioner.next(work);
+  if (found) ring.skip(work.end - work.begin);
+  return found;
+}
+
+template <class Partitioner>
+DEVICE void consume(Partitioner partitioner, const auto& epilogue, int wave) {
+  constexpr bool kInTurns = kTeams > 1, kSharesRows = kTileM > kWaveM;
   const int team = u32(wave) / kTeamWaves;
-  if (kTeams > 1 && team) give_turn(0);
-  const auto pass_over = [&] {
-    Work others;
-    const bool found = partitioner.next(others);
-    if (found) ring.skip(others.end - others.begin);
-    return found;
-  };
+  if (kInTurns && team) give_turn(0);
+  Stages ring;
   for (bool second = team;; second = true) {
     Work work;
-    if ((kTeams > 1 && second && !pass_over()) || !partitioner.next(work)) return;
+    if ((kInTurns && second && !pass_over(partitioner, ring)) || !partitioner.next(work)) return;
     WarpgroupTile tile(wave);
-    epilogue.prefetch_matrices(tile, work);
-    await_previous_kernel();
-    const float factor = epilogue.prepare(tile, work);
-    if (kTeams > 1) await_turn(team);
-
-    if (kTeamWaves * kCluster > 4 && kTeams == 1 &&
-        work.row + tile.warpgroup_row() >= work.rows_end) {
-      ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
-        ring.filled().await(ring.phase);
-        release(ring.emptied());
-      }
+    if (kSharesRows && !kInTurns && work.row + tile.warpgroup_row() >= work.rows_end) {
+      stand_by(work, ring);
       continue;
     }
-    PhaseBarrier previous{};
-    ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
-      ring.filled().await(ring.phase);
-      if (kGathers) publish_lds();
-      tile.multiply(ring.start(), turn == work.begin);
-      if (WarpgroupTile::kPromotes)
-        release(ring.emptied());
-      else if (turn > work.begin)
-        release(previous);
-      previous = ring.emptied();
-    }
-    if (kTeams > 1) give_turn(!team);
-    tile.drain(Partitioner::kSearches && work.begin == work.end);  // a group may have no K
-    if (!WarpgroupTile::kPromotes && work.begin < work.end) release(previous);
-    epilogue.finish(tile, work, factor);
+    Anticipated ending(epilogue, tile, work);
+    await_previous_kernel();
+    ending.prepare(tile);
+    if (kInTurns) await_turn(team);
+    const PhaseBarrier last = multiply(tile, work, ring);
+    if (kInTurns) give_turn(!team);
+    const bool empty = Partitioner::kSearches && work.begin == work.end;  // a group may have no K
+    tile.drain(empty);
+    if (!WarpgroupTile::kPromotes && !empty) release(last);
+    ending.finish(tile);
     reconverge();
   }
 }

@@ -18,7 +18,6 @@ class WarpgroupTile {
 
  public:
   static constexpr int kWaves = kTeamWaves * kCluster;
-  static constexpr bool kInPasses = true;
   static constexpr int kSlabCols = kWaveN > 32 ? 64 : 32;  // the last of a row may have fewer
   static constexpr int kSlabsPerRow = (kWaveN + kSlabCols - 1) / kSlabCols,
                        kSlabs = kBlocks * kSlabsPerRow;

@@ -163,7 +163,7 @@ def test_the_runtime_is_pytorchs_and_never_a_second_copy(run, stub, tmp_path, th
 
 @pytest.mark.parametrize("name", ["gfx90a", "gfx1100"])
 def test_workgroups_have_the_size_that_the_code_was_built_for(run, stub, name):
-    _, calls = run("multiply()", name)
+    _, calls = run("multiply(partition='data-parallel')", name)
     kernel = json.loads((stub / f"packs/device_{name}/index.json").read_text())["kernels"][0]
     (m, n, _), (wave_m, wave_n) = kernel["traits"]["tile"], kernel["traits"]["wave_tile"]
     waves = m * n // (wave_m * wave_n)

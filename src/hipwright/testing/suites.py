@@ -133,6 +133,7 @@ def _conv(has_fp8: bool) -> Iterator[Case]:
     odd = (Sweep(5, 2, 2, 1, 0, 1), Sweep(7, 3, 1, 2, 3, 1), Sweep(9, 2, 3, 3, 2, 0))
     yield Case(Conv(2, 2, 48, 136, three), every_solution=True)
     yield Case(Conv(2, 3, 16, 24, odd), every_solution=True)
+    yield Case(Conv(1, 2, 64, 24, three), every_solution=True)
     yield Case(Conv(2, 2, 80, 40, (Sweep(9), Sweep(10))), every_solution=True)
     yield Case(Conv(2, 1, 32, 40, (Sweep(9, 1, 2), Sweep(10, 1, 3))), every_solution=True)
     yield Case(Conv(1, 2, 16, 16, (Sweep(70, 5, 1, 1, 2, 2),)), every_solution=True)

@@ -46,7 +46,6 @@ class Tensor(NamedTuple):
     col_stride: I64
     type: I32
     vectors: U8  # whether eight columns can be moved as aligned vectors
-    plain: U8 = 0  # of an output: plain rows, whose program only multiplies by numbers
 
 
 class Program(NamedTuple):

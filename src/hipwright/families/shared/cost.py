@@ -151,7 +151,8 @@ class Estimator:
         self.units = max(device.compute_units // cluster, 1)
 
         hopper = target.matrix == "wgmma"
-        self.paired, self.crowded = (w.paired, w.crowded) if hopper else (1, 0)
+        self.paired: float = w.paired if hopper else 1
+        self.crowded: float = w.crowded if hopper else 0
         self.iteration = Iteration.of(target, kernel, work)
         first_loads = (rows + cols) * tile_k * work.element_size / target.rates.cache_bytes
         self.start: float = w.start + w.clustered * (cluster - 1) + w.ramp * first_loads

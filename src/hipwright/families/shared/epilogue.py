@@ -22,7 +22,7 @@ from hipwright.families.shared.passes import passes_of
 from hipwright.families.shared.selection import check_encoding
 from hipwright.fusion.definition import NO_FUSION, STOCK_FUSIONS, Fusion, stock_fusion
 from hipwright.fusion.expression import Call, Node, names_in
-from hipwright.fusion.program import ACCUMULATOR, MAX_STEPS, Op, Source, Step, compile_steps
+from hipwright.fusion.program import ACCUMULATOR, MAX_STEPS, Op, Step, compile_steps
 from hipwright.runtime.index import Kernel
 from hipwright.runtime.schedule import Schedule
 from hipwright.runtime.structs import Scalar
@@ -40,15 +40,6 @@ class Formula(NamedTuple):
 
     def tensors(self, schedule: Schedule, views: Mapping[str, View]) -> list[Tensor]:
         out, *others = (tensor_of(schedule, name, views[name]) for name in ("out", *self.arrays))
-        only_scales = all(
-            step.op == Op["multiply"] and step.source != Source.slot for step in self.steps
-        )
-        by_numbers = not any(
-            t.image_stride or t.row_stride or t.col_stride or t.type != Type.fp32 for t in others
-        )
-        rows = _as_matrices(views["out"])
-        if rows and only_scales and by_numbers and not self.atomic and _in_plain_rows(out, rows):
-            out = out._replace(plain=True, row_stride=rows.byte_strides[1])
         return [out._replace(vectors=out.vectors and not self.atomic), *others]
 
     def ending(
@@ -56,7 +47,8 @@ class Formula(NamedTuple):
     ) -> Problem:
         """The problem with its output and operands."""
         tensors, passes = self.tensors(schedule, views), None
-        matrices = (_as_matrices(views[name]) for name in ("out", *self.arrays))
+        rank = len(views["out"].shape)
+        matrices = (views[name].merged(1, rank - 2, 1) for name in ("out", *self.arrays))
         if not self.atomic and all(
             rows and rows.byte_strides[1] == tensor.row_stride
             for rows, tensor in zip(matrices, tensors, strict=True)
@@ -174,17 +166,6 @@ class Formulas:
             return self.of_output()
         launch_map(packer, self.of_output(product=False), views)
         return self.of_output(addend=False)._replace(atomic=True)
-
-
-def _as_matrices(view: View) -> View | None:
-    return view.merged(1, len(view.shape) - 2, 1)
-
-
-def _in_plain_rows(out: Tensor, rows: View) -> bool:
-    in_pairs = out.vectors and rows.shape[-1] % 2 == 0
-    return out.col_stride == rows.dtype.size and (
-        rows.dtype.size == 2 or (rows.dtype == FP32 and bool(in_pairs))
-    )
 
 
 def default_output(operand: Dtype, exact: bool) -> Dtype:
