@@ -61,16 +61,16 @@ DEVICE u64 operand(int lds_offset, int step) {
 #define SUMS_240 SUMS_224, SUMS_FROM(112)
 #define SUMS_256 SUMS_240, SUMS_FROM(120)
 #define WGMMA(options)                                                                           \
-  asm volatile("{ .reg .pred add; setp.ne.u32 add, %[add], 0;\n"  \
-               "wgmma.mma_async.sync.aligned.m64n" STRING(HW_WAVE_N) "k" STRING(HW_MATRIX_K) "." \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" STRING(HW_WAVE_N) "k" STRING(HW_MATRIX_K) "." \
                STRING(HW_INSTRUCTION) " {" CONCAT(REGISTERS_, HW_WAVE_N) "}, %0, %1, "           \
-               "add" options "; }"                                                              \
+               "%[add]" options ";"                                                              \
                : "+l"(a), "+l"(b), CONCAT(SUMS_, HW_WAVE_N)                                      \
-               : [add] "r"(u32(add)), [a_across] "n"(int(!kAAlongK)), [b_across] "n"(int(!kBAlongK)))
+               : [add] "n"(int(Add)), [a_across] "n"(int(!kAAlongK)), [b_across] "n"(int(!kBAlongK)))
 // clang-format on
 
 // Starts sums = a * b, or sums += a * b.
-DEVICE void start(Sums& sums, u64 a, u64 b, bool add) {
+template <bool Add>
+DEVICE void start(Sums& sums, u64 a, u64 b) {
   if constexpr (kInput == Type::int8)
     WGMMA("");
   else if constexpr (kElementBytes == 1)
@@ -86,9 +86,6 @@ template <int Unfinished>
 DEVICE void await_batches() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Unfinished) : "memory");
 }
-
-// Whatever the registers hold: the first instruction will not read it.
-DEVICE void leave_unset(Sums& sums) { UNROLL for (float& sum : sums) asm volatile("" : "=f"(sum)); }
 
 // The compiler does not know that the instruction is asynchronous. No use of `sums` crosses this.
 DEVICE void pin(Sums& sums) { asm volatile("" : CONCAT(SUMS_, HW_WAVE_N)::"memory"); }

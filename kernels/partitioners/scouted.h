@@ -14,8 +14,6 @@ class Scouted {
   static_assert(Queue::kBarriersEnd <= HW_LDS_BYTES);
 
  public:
-  static constexpr bool kSearches = true;
-
   DEVICE static void set_up(int following_waves) { Queue::set_up(1, following_waves); }
 
   DEVICE void lead(auto partitioner) {

@@ -65,7 +65,7 @@ DEVICE PhaseBarrier multiply(WarpgroupTile& tile, const Work& work, Stages& ring
   ROLLED for (int turn = work.begin; turn < work.end; ++turn, ring.advance()) {
     ring.filled().await(ring.phase);
     if (kGathers) publish_lds();
-    tile.multiply(ring.start(), turn == work.begin);
+    tile.multiply(ring.start());
     if (WarpgroupTile::kPromotes)
       release(ring.emptied());
     else if (turn > work.begin)
@@ -111,9 +111,8 @@ DEVICE void consume(Partitioner partitioner, const auto& epilogue, int wave) {
     if (kInTurns) await_turn(team);
     const PhaseBarrier last = multiply(tile, work, ring);
     if (kInTurns) give_turn(!team);
-    const bool empty = Partitioner::kSearches && work.begin == work.end;  // a group may have no K
-    tile.drain(empty);
-    if (!WarpgroupTile::kPromotes && !empty) release(last);
+    tile.drain();
+    if (!WarpgroupTile::kPromotes && work.begin < work.end) release(last);
     ending.finish(tile);
     reconverge();
   }

@@ -34,13 +34,7 @@ class WarpgroupTile {
   DEVICE explicit WarpgroupTile(int local)
       : local_wave(local),
         wave(rank_in_cluster() * kTeamWaves + u32(local) % kTeamWaves),
-        row(warpgroup_row() + u32(wave) % 4 * 16) {
-    if constexpr (kPromotes) {
-      clear();
-    } else {
-      UNROLL for (wgmma::Sums& sums : sums_) wgmma::leave_unset(sums);
-    }
-  }
+        row(warpgroup_row() + u32(wave) % 4 * 16) {}
 
   DEVICE int warpgroup_row() const { return u32(wave) / 4 * kWaveM; }
   DEVICE int wave_in_workgroup() const { return local_wave; }
@@ -55,13 +49,14 @@ class WarpgroupTile {
   }
 
   // Starts on a stage. When it returns, all earlier stages are done with; if kPromotes, this too.
-  DEVICE void multiply(int stage_start, bool first) {
+  DEVICE void multiply(int stage_start) {
     const int a = stage_start + u32(local_wave) % kTeamWaves / 4 * kWaveM * kTileKBytes,
               b = stage_start + kBytesOfA;
     if constexpr (kPromotes) {
       UNROLL for (int block = 0; block < kBlocks; ++block) {
         wgmma::begin_batch();
-        UNROLL for (int step = 0; step < kSteps; ++step) start(recent_, a, b, block, step, step);
+        start<false>(recent_, a, b, block, 0);
+        UNROLL for (int step = 1; step < kSteps; ++step) start<true>(recent_, a, b, block, step);
         wgmma::end_batch();
         wgmma::await_batches<0>();
         wgmma::pin(recent_);
@@ -71,17 +66,16 @@ class WarpgroupTile {
       wgmma::begin_batch();
       UNROLL for (int step = 0; step < kSteps; ++step) {
         UNROLL for (int block = 0; block < kBlocks; ++block)
-            start(sums_[block], a, b, block, step, step || !first);
+            start<true>(sums_[block], a, b, block, step);
       }
       wgmma::end_batch();
       wgmma::await_batches<1>();
     }
   }
 
-  DEVICE void drain(bool multiplied_nothing) {
+  DEVICE void drain() {
     wgmma::await_batches<0>();
     UNROLL for (int block = 0; block < kBlocks; ++block) wgmma::pin(sums_[block]);
-    if (!kPromotes && multiplied_nothing) clear();
   }
 
   // The neighbouring sums that this lane holds of one slab, which the compiler has to know.
@@ -105,17 +99,16 @@ class WarpgroupTile {
   }
 
  private:
-  DEVICE void clear() { UNROLL for (int c = 0; c < kChunks; ++c) set_chunk(c, 0); }
-
   DEVICE static int first_of(int slab, int pair) {
     return slab % kSlabsPerRow * kSlabCols / 2 + 2 * pair;
   }
 
-  DEVICE static void start(wgmma::Sums& sums, int a, int b, int block, int step, bool add) {
-    wgmma::start(sums, wgmma::operand<kAAlongK>(a + block * wgmma::kRows * kTileKBytes, step),
-                 wgmma::operand<kBAlongK>(b, step), add);
+  template <bool Add>
+  DEVICE static void start(wgmma::Sums& sums, int a, int b, int block, int step) {
+    wgmma::start<Add>(sums, wgmma::operand<kAAlongK>(a + block * wgmma::kRows * kTileKBytes, step),
+                      wgmma::operand<kBAlongK>(b, step));
   }
 
-  wgmma::Sums sums_[kBlocks];
+  wgmma::Sums sums_[kBlocks] = {};
   wgmma::Sums recent_;
 };
