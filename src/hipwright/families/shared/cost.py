@@ -99,9 +99,8 @@ class Iteration(NamedTuple):
         # A row that straddles cache lines, or even sectors, takes more requests.
         straddling = (work.row_alignment < _LINE) + w.off_sector * (work.row_alignment < _SECTOR)
         requests = (rows + cols / cluster) * (w.requests + w.straddling_requests * straddling)
-        requests += rows * (
-            w.gather * _gathers(kernel) + w.im2col * (traits.get("specialization") == "im2col")
-        )
+        im2col = traits.get("specialization") == "im2col"
+        requests += rows * (w.gather * _gathers(kernel) + w.im2col * im2col)
         misses = rows * (w.gather_misses if _gathers(kernel) else 1) + cols / cluster
         per_row = tile_k * size / target.rates.cache_bytes
         multiply = 2 * tile_m / cluster * tile_n * tile_k / speed
@@ -110,7 +109,7 @@ class Iteration(NamedTuple):
             multiply += multiply * w.promotion + w.lone_promotion * (waves == cluster)
 
         return cls(
-            max(multiply, w.least_iteration),
+            max(multiply, w.least_im2col_iteration if im2col else w.least_iteration),
             lds_rows * tile_k * size / _LDS_RATE + requests * per_row,
             misses * per_row * (w.cache_load + w.straddling_load * straddling),
             w.latency / (traits["stages"] + (traits["pipeline"] == "compute")),
@@ -169,7 +168,6 @@ class Estimator:
 
     def cycles(self, partition: Partition) -> float:
         w = WEIGHTS
-        # The next kernel sets itself up on the units that this one leaves idle, if they are enough.
         start = self.start + self.crowded * (2 * partition.workers > self.units)
         busy = self._phase(partition.whole_tiles, self.iterations, self.epilogue)
         if not partition.pools:
