@@ -29,7 +29,7 @@ DEVICE const T* constant_table(Address at) {
 class Buffer {
  public:
   DEVICE Buffer(Address base, u32 bytes)
-      : descriptor_(__builtin_amdgcn_make_buffer_rsrc((void*)base, 0, bytes, kRawWords)) {
+      : descriptor_(__builtin_amdgcn_make_buffer_rsrc((void*)scalar(base), 0, bytes, kRawWords)) {
     asm("" : "+s"(descriptor_));  // or two buffers would copy the words that they have in common
   }
 
@@ -39,8 +39,15 @@ class Buffer {
   }
 
  private:
+  // The descriptor's last word names a format, which only has to be valid. RDNA's also picks the
+  // check of the offset against the size, which CDNA does whenever the stride is zero.
   static constexpr int kRawWords = kWave == 64 ? 0x00020000 : 0x31004000;
   __amdgpu_buffer_rsrc_t descriptor_;
+
+  // Clang 19 cannot move a descriptor to scalar registers once it has made it in vector ones.
+  DEVICE static Address scalar(Address at) {
+    return u32(from_first_lane(at)) | Address(from_first_lane(at >> 32)) << 32;
+  }
 };
 
 // A kernel that does not know its need of LDS when it is compiled is told at launch.
