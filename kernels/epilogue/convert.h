@@ -27,9 +27,11 @@ struct SmallFloat {
   int rebias;   // fp32's exponent bias less this one's
   float largest;
 
+  // By arithmetic, since AMD's emulator gets a choice between some of the constants wrong.
+  static_assert(int(Type::bf8) == int(Type::fp8) + 1);
   DEVICE explicit SmallFloat(Type type)
-      : dropped(type == Type::fp8 ? 20 : 21),
-        rebias((type == Type::fp8 ? 120 : 112) - kFnuz),
+      : dropped(20 + int(type) - int(Type::fp8)),
+        rebias(120 - 8 * (dropped - 20) - kFnuz),
         largest(type == Type::bf8 ? 57344
                 : kFnuz           ? 240
                                   : 448) {}

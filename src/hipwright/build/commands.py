@@ -84,14 +84,19 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
     return ["-nostdinc", "-D__GLIBC_MINOR__=17", *(f"-isystemtools/zig/{f}" for f in folders)]
 
 
-def built_in_flags(target: TargetId) -> list[str]:
+def built_in_flags(toolchain: Toolchain, target: TargetId) -> list[str]:
     if target.target.platform == "cuda":
         # One lambda left out of line would put a tile's sums in memory.
         return ["-mllvm", "-inline-threshold=100000"]
     # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
     flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", *_NO_OPENCL]
-    # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
-    return flags + ["-mllvm", "-greedy-reverse-local-assignment"] * (target.target.matrix == "mfma")
+    if target.target.matrix == "mfma":
+        # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
+        flags += ["-mllvm", "-greedy-reverse-local-assignment"]
+        if toolchain.major_version <= 19:
+            # It would compare bytes of scalar registers in a way that AMD's emulator misreads.
+            flags += ["-mllvm", "-amdgpu-sdwa-peephole=0"]
+    return flags
 
 
 def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, output: str) -> Step:
@@ -101,7 +106,7 @@ def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, out
     if simulated:
         flags += twin_flags(instance)
         return Step(output, [host_compile(flags, source, output), host_link(output)])
-    flags += built_in_flags(instance.target)
+    flags += built_in_flags(toolchain, instance.target)
     flags += [*NO_ROCM, *gpu_flags(toolchain, instance.target), *instance.options]
     return Step(output, [gpu_compile(flags, source, output)])
 

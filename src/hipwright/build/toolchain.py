@@ -40,6 +40,10 @@ class Toolchain:
             raise BuildError(f"{self.clang[0]} is not a working clang. Choose another compiler.")
         return result.stdout.splitlines()[0].split(" (")[0]
 
+    @property
+    def major_version(self) -> int:
+        return int(re.findall(r"clang version (\d+)", self.version)[0])
+
     @cached_property
     def ptxas(self) -> str:
         spec = find_spec("nvidia")
