@@ -7,6 +7,8 @@ from hipwright.testing import assert_close
 
 torch = pytest.importorskip("torch")
 
+from torch._subclasses import FakeTensorMode  # noqa: E402
+from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
 from torch_cases import FUNCTIONS, assert_compiles_once, tensor  # noqa: E402
 
 functional = torch.nn.functional
@@ -54,6 +56,30 @@ def test_gradients_are_refused_and_parameters_work_without_them(sim, compiled):
                     call(x)
             else:
                 assert torch.equal(call(x), x @ w)
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+def test_a_traced_graph_has_the_call_and_not_its_first_result(sim, mode):
+    x, other = tensor(16, 16), 2 * tensor(16, 16)
+    graph = make_fx(lambda x: hw.gemm(x, x, device=sim), tracing_mode=mode)(x)
+    assert torch.equal(graph(other), other @ other)
+
+
+def test_fake_tensors_give_a_fake_result_and_numpy_a_real_one(sim):
+    ones = np.ones((8, 8), np.float16)
+    with FakeTensorMode():
+        x = torch.empty(5, 16, dtype=torch.float16)
+        assert hw.gemm(x, x.T, device=sim).shape == (5, 5)
+        assert (hw.gemm(ones, ones, device=sim) == 8).all()
+
+
+@pytest.mark.parametrize("first_row", [0, 4])
+def test_a_tensor_whose_storage_was_freed_is_refused(sim, first_row):
+    x, w = tensor(8, 16), tensor(first_row + 16, 8).clone()[first_row:]
+    hw.gemm(x, w, device=sim)
+    w.untyped_storage().resize_(0)
+    with pytest.raises(hw.ArgumentError, match="b is fake or its storage was freed"):
+        hw.gemm(x, w, device=sim)
 
 
 def test_autograd_notices_that_out_was_overwritten(sim):

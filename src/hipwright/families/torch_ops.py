@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_any
 
 from hipwright import dtypes
 from hipwright.errors import ArgumentError
@@ -35,8 +36,16 @@ _parsed = cache(ast.literal_eval)
 _fusion = cache(Fusion)
 
 
+def is_traced(*arguments: Any) -> bool:
+    """Whether PyTorch is recording or faking operations, and would miss a plain launch."""
+    if torch.compiler.is_compiling():
+        return True
+    tracers = torch._C._TorchDispatchModeKey.__members__.values()
+    return any(map(torch._C._get_dispatch_mode, tracers)) and tree_any(torch.is_tensor, arguments)
+
+
 def traced(name: str, *args: Any, **kwargs: Any) -> Any:
-    """What Dynamo traces in place of a call."""
+    """What PyTorch traces in place of a call."""
     arguments = dict(zip(_POSITIONAL[name][: len(args)], args, strict=True), **kwargs)
     out = arguments.pop("out", None)
     tensors: list[Any] = []

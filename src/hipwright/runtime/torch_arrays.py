@@ -16,6 +16,12 @@ _TORCH_DTYPES = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 _DTYPES = {theirs: ours for ours, theirs in _TORCH_DTYPES.items()}
 # What Inductor's code allocates with: it skips the dispatcher, and uses the current GPU.
 _empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+_NEAR_NULL = 2**32  # a view of no memory has its offset for an address
+
+
+def _lacks_memory(array: Any) -> bool:
+    """Meta tensors are left to be refused for their device."""
+    return bool(array.numel()) and not array.is_meta and not array.untyped_storage().data_ptr()
 
 
 class TorchKind(Kind):
@@ -31,6 +37,8 @@ class TorchKind(Kind):
             raise ArgumentError(f"{name} is a lazily negated view. Pass {name}.resolve_neg().")
         try:
             address, shape, strides = array.data_ptr(), array.shape, array.stride()
+            if address < _NEAR_NULL and _lacks_memory(array):
+                raise ArgumentError(f"{name} is fake or its storage was freed. Pass a real tensor.")
         except RuntimeError:
             raise ArgumentError(f"{name} is not a plain dense tensor. Convert it to one.") from None
         addresses.append(address)

@@ -25,10 +25,11 @@ class Operation(Generic[Parameters]):
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
         torch = sys.modules.get("torch")
-        if torch is not None and torch.compiler.is_compiling():
-            from hipwright.families.torch_ops import traced
+        if torch and (torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack()):
+            from hipwright.families.torch_ops import is_traced, traced
 
-            return traced(self.name, *args, **kwargs)
+            if is_traced(args, kwargs):
+                return traced(self.name, *args, **kwargs)
         return run(self.request(*args, **kwargs))
 
     def prepare(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Prepared:
