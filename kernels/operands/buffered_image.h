@@ -1,7 +1,6 @@
 // An Image of up to 2 GiB under a filter of up to 63 taps, in a fraction of the instructions.
 //
-// A load that falls on padding has the top bit of its offset set, and so gets zeros from the
-// buffer.
+// A load that falls on padding has the top bit of its offset set, so the buffer gives it zeros.
 #pragma once
 #include "operands/image.h"
 

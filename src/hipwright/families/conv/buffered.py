@@ -1,7 +1,5 @@
 """The `buffered` convolution, which has 32-bit offsets and a bit for each tap."""
 
-from collections.abc import Iterator
-
 from hipwright.families.conv.arguments import TapAxis, Taps
 from hipwright.families.conv.problem import Convolution
 from hipwright.families.shared.helpers import ceil_div
@@ -17,13 +15,14 @@ def _group_bytes(x: View) -> int:
     return sum((size - 1) * stride for size, stride in steps) + x.shape[-1] * x.dtype.size
 
 
-def _steps(problem: Convolution) -> Iterator[int]:
+def _tap_steps(problem: Convolution) -> tuple[int, int, int]:
     """For depth, height and width: how many taps lie between two neighbours."""
     _, height, width = (sweep.filter for sweep in problem.sweeps)
-    yield from (height * width, width, 1)
+    return height * width, width, 1
 
 
 def _reciprocal(divisor: int, k_bytes: int) -> int:
+    """In 32 bits after the point. Zero if every place along K has a quotient of zero."""
     return ceil_div(_WORD, divisor) if divisor < k_bytes else 0
 
 
@@ -37,7 +36,7 @@ def refusal(problem: Convolution, channels: int, in_place: bool) -> str | None:
     if (_group_bytes(x) if in_place else x.size // x.shape[-1] * tap_bytes) > _MOST_INPUT_BYTES:
         return "it takes up to 2 GiB of input"
     k_bytes = problem.taps * tap_bytes
-    divisors = (step * tap_bytes for step in _steps(problem))
+    divisors = (step * tap_bytes for step in _tap_steps(problem))
     # Rounding a reciprocal up must never carry a quotient to the next whole number.
     if any(k_bytes * (_reciprocal(d, k_bytes) * d - _WORD) >= _WORD for d in divisors):
         return "its 32-bit division is not exact for so many channels"
@@ -57,7 +56,7 @@ def taps_of(problem: Convolution, x: View) -> Taps:
             (stride - later) % _WORD,
         )
         for sweep, step, stride, later in zip(
-            problem.sweeps, _steps(problem), strides, (*covered[1:], tap_bytes), strict=True
+            problem.sweeps, _tap_steps(problem), strides, (*covered[1:], tap_bytes), strict=True
         )
     ]
     return Taps(axes, _group_bytes(x))
