@@ -32,6 +32,19 @@ DEVICE int opaque(int value) {
   return value;
 }
 
+// A part of a kernel's arguments, which is read anew from here on. AMD's compiler would otherwise
+// hoist the reads out of every loop, and spill scalar registers.
+template <class Part>
+DEVICE const Part& reread(const Part& part) {
+#ifdef __AMDGCN__
+  auto* at = (const __attribute__((address_space(4))) Part*)&part;
+  asm volatile("" : "+s"(at));
+  return *(const Part*)at;
+#else
+  return part;
+#endif
+}
+
 DEVICE int lane_id() { return thread_id() % kWave; }
 DEVICE int wave_id() { return from_first_lane(thread_id() / kWave); }
 

@@ -31,6 +31,15 @@ DEVICE void await_previous_kernel() {
   asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
 }
 
+// Waits only once an address is known, so that the wait hides its arithmetic. The address must be
+// even. The assembler cannot know that, and so cannot hoist the wait.
+DEVICE void await_previous_kernel(Address computed) {
+  asm volatile(
+      "{ .reg .pred always; setp.ne.u64 always, %0, 1;\n @always griddepcontrol.wait; }" ::"l"(
+          computed)
+      : "memory");
+}
+
 template <class T>
 DEVICE const T* constant_table(Address at) {
   return (const T*)at;

@@ -5,6 +5,7 @@
 DEVICE u32 cluster_id() { return workgroup_id(); }
 DEVICE u32 cluster_count() { return workgroup_count(); }
 DEVICE void await_previous_kernel() {}
+DEVICE void await_previous_kernel(Address) {}
 DEVICE void prefetch(Address) {}
 DEVICE void reconverge() {}
 
@@ -12,9 +13,6 @@ template <class T>
 DEVICE void store_if(bool wanted, Address to, T value) {
   if (wanted) *(GLOBAL T*)to = value;
 }
-
-// Other waves run during one's epilogue, so it is not worth a second, unrolled copy.
-constexpr bool kUnrollsPlainOutput = false;
 
 template <class T>
 DEVICE T load(Guarded from);

@@ -1,7 +1,6 @@
 // What one thread brings into a halo: the same chunk of one pixel, in every line of a phase.
 #pragma once
 #include "arch/copy_chunks.h"
-#include "arch/late_wait.h"
 
 struct Column {
   int to;

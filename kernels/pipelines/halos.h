@@ -8,7 +8,6 @@
 //   run_of(job)          which run of the tile this lane takes
 //   convolve(job, run)
 #pragma once
-#include "arch/reread.h"
 #include "operands/halo.h"
 
 // Where a block starts.
