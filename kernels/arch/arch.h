@@ -4,8 +4,10 @@
 
 #if defined(__AMDGCN__) || defined(__NVPTX__)
 #define DEVICE __attribute__((device, always_inline)) inline
+#define UNROLL _Pragma("unroll")
 #else
 #define DEVICE __attribute__((always_inline)) inline
+#define UNROLL  // it keeps a GPU's arrays in registers, and would only slow a twin's compile
 #endif
 
 constexpr int kWave = HW_WAVE_SIZE;

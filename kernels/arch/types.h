@@ -23,7 +23,6 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-#define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("clang loop unroll(disable)")
 #define CONCAT_(a, b) a##b
 #define CONCAT(a, b) CONCAT_(a, b)

@@ -18,6 +18,8 @@ _OUR_HEADERS = ["-nostdinc", "-Itools/kernels", "-Itools/include"]
 # F16C does the fp16 conversions, which would otherwise need a support library.
 _HOST = ["--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-fvisibility=hidden"]
 _HOST += ["-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-fno-stack-protector"]
+# Our kernels are vectorised by hand, so these passes would only take time.
+_NO_VECTORIZERS = ["-fno-vectorize", "-fno-slp-vectorize"]
 # LLVM would take our exp2 and log2 for OpenCL's, by their names, and use slower ones.
 _NO_OPENCL = ["-mllvm", "-amdgpu-simplify-libcall=0"]
 _ZIG_LIBC = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
@@ -84,12 +86,13 @@ def libc_flags(toolchain: Toolchain) -> list[str]:
     return ["-nostdinc", "-D__GLIBC_MINOR__=17", *(f"-isystemtools/zig/{f}" for f in folders)]
 
 
-def built_in_flags(toolchain: Toolchain, target: TargetId) -> list[str]:
+def built_in_flags(toolchain: Toolchain, target: TargetId, simulated: bool) -> list[str]:
+    if simulated:
+        return _NO_VECTORIZERS
     if target.target.platform == "cuda":
         # One lambda left out of line would put a tile's sums in memory.
         return ["-mllvm", "-inline-threshold=100000"]
-    # Our kernels are unrolled and vectorised by hand, so these passes would only take time.
-    flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", *_NO_OPENCL]
+    flags = ["-O2", *_NO_VECTORIZERS, *_NO_OPENCL]
     if target.target.matrix == "mfma":
         # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
         flags += ["-mllvm", "-greedy-reverse-local-assignment"]
@@ -103,11 +106,11 @@ def built_in_step(toolchain: Toolchain, instance: Instance, simulated: bool, out
     source = f"tools/kernels/{os.path.relpath(instance.source, kernel_sources())}"
     defines = (f"-D{name}={value}" for name, value in instance.defines.items())
     flags = [*LANGUAGE, *_OUR_HEADERS, *defines]
+    own = built_in_flags(toolchain, instance.target, simulated)
     if simulated:
-        flags += twin_flags(instance)
+        flags += [*twin_flags(instance), *own]
         return Step(output, [host_compile(flags, source, output), host_link(output)])
-    flags += built_in_flags(toolchain, instance.target)
-    flags += [*NO_ROCM, *gpu_flags(toolchain, instance.target), *instance.options]
+    flags += [*own, *NO_ROCM, *gpu_flags(toolchain, instance.target), *instance.options]
     return Step(output, [gpu_compile(flags, source, output)])
 
 

@@ -49,7 +49,6 @@ class Graph:
         """A pack's index, less what only its code objects can tell."""
         plan, toolchain = self.plan, self.toolchain
         table = plan.recipe.tuning and tuning.read_table(plan.recipe.folder / plan.recipe.tuning)
-        built_in = [] if pack.simulated else commands.built_in_flags(toolchain, pack.target)
         return {
             "format": index.FORMAT,
             "package": self.package,
@@ -59,7 +58,7 @@ class Graph:
                 "hipwright": hipwright.__version__,
                 "compiler": toolchain.version,
                 "flags": commands.common_flags(toolchain, pack.target, pack.simulated),
-                "built_in_flags": built_in,
+                "built_in_flags": commands.built_in_flags(toolchain, pack.target, pack.simulated),
                 "code_object_version": toolchain.code_object_version,
                 "recipe": plan.recipe.as_written() | {"targets": [str(pack.target)]},
                 "dtypes": plan.dtypes,
