@@ -53,6 +53,16 @@ def test_an_infinity_reaches_only_the_windows_that_hold_it(device, channels, str
         assert_exact(hw.conv(**arguments, solution=solution, device=device), expected)
 
 
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_an_infinite_weight_meets_none_of_the_channels_that_pad_a_group(device, channels):
+    x = np.ones((1, 8 * channels, 5, 6), np.float16)
+    w = np.ones((8 * channels, channels, 3, 3), np.float16)
+    w[1, 0, 1, 1] = np.inf
+    arguments = {"x": x, "w": w, "padding": 1, "groups": 8, "device": device}
+    for solution in hw.conv.solutions(**arguments):
+        assert_exact(hw.conv(**arguments, solution=solution), convolved(x, w, 8))
+
+
 def from_halos(device):
     return [kernel for kernel in library_of(device).of_family("conv") if "run" in kernel.traits]
 

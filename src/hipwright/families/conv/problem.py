@@ -39,9 +39,9 @@ def padded_channels(packer: Packer, view: View, vector_bytes: int) -> View:
     if in_whole_vectors(view, vector_bytes):
         return view
     packed, size = packer.aligned_rows(view, tight=True), view.dtype.size
-    return packed.laid_out(
-        (*view.shape[:-1], round_up(view.shape[-1] * size, vector_bytes) // size), packed.strides
-    )
+    channels = round_up(view.shape[-1] * size, vector_bytes) // size
+    # A single channel comes with a stride of 0, which would repeat it in place of the zeros.
+    return packed.laid_out((*view.shape[:-1], channels), (*packed.strides[:-1], 1))
 
 
 class Convolution(NamedTuple):
