@@ -1,10 +1,12 @@
 import json
+import shutil
 import tomllib
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 from building import ONE_GEMM, build, simulator_of
+from shipping import build_wheels, write_package
 from support import assert_exact, command, integers, product, python
 
 import hipwright as hw
@@ -175,6 +177,21 @@ def test_a_recipe_ships_each_pack_its_own_part(require, tmp_path):
     assert hw.gemm.explain(A, B, device=simulator_of(tmp_path / "site")).tuned
     on_gpu = json.loads((tmp_path / "packs/device_gfx942/index.json").read_text())
     assert on_gpu["tuning"]["devices"] == {}
+
+
+def test_a_loaded_package_serves_calls_that_were_cached_before(require, tmp_path):
+    device = require("gfx942", "fp16")
+    solution = "gemm-gfx942-fp16-rc-64x64x64-w32x32-v2"
+    table = table_with(tmp_path / "t.json", device, Timing(solution, SPLIT, 2.0))
+    top = f'simulate = true\ndtypes = "fp16"\ntuning = {json.dumps(table)}\n{ONE_GEMM}'
+    for wheel in build_wheels(write_package(tmp_path, top=top), tmp_path):
+        shutil.unpack_archive(wheel, tmp_path, "zip")
+    program = (
+        "import hipwright as hw, numpy as np; a = np.ones((40, 512), np.float16);"
+        "call = lambda: hw.gemm.prepare(a, a[:24].T, device='sim:gfx942'); call(); hw.load('mine');"
+        "print(hw.describe(call()._route.schedule.selection.chosen, detailed=True))"
+    )
+    assert python("-c", program, cwd=tmp_path).stdout.startswith(f"# {solution}\n")
 
 
 def test_slack_buys_fewer_kernels():

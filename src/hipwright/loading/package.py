@@ -6,6 +6,7 @@ from typing import Any
 from hipwright.dtypes import canonical_name, kind_of
 from hipwright.errors import ArgumentError, NoKernelError, suggestion
 from hipwright.loading.kernel import LoadedKernel
+from hipwright.runtime.call import forget_routes
 from hipwright.runtime.devices import default_device
 from hipwright.runtime.index import Kernel, installed_packs
 from hipwright.runtime.library import PROVIDERS, library_of
@@ -31,6 +32,7 @@ def load(package: str) -> "Package":
         PROVIDERS.append(package)
         library_of.cache_clear()
         default_device.cache_clear()
+        forget_routes()
     return Package(package, [kernel for kernel in kernels if kernel.is_own])
 
 

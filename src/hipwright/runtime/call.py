@@ -129,6 +129,14 @@ def bind(request: Request, keep: list[object]) -> tuple[Route, list[int], Any]:
     return route, buffers, outputs if request.gives_list else outputs[0]
 
 
+def forget_routes() -> None:
+    """For when there are new kernels to choose from."""
+    global _cached_arrays
+    with _routes_changing:
+        _routes.clear()
+        _cached_arrays = 0
+
+
 def _remember(key: Hashable, route: Route) -> Route:
     global _cached_arrays
     with _routes_changing:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hipwright.errors import NoKernelError, suggestion
 from hipwright.runtime.index import Kernel, Pack, installed_packs
+from hipwright.runtime.library import PROVIDERS
 
 _NOT_IN_RECIPES = ("b_dtype",)
 
@@ -12,7 +13,9 @@ _NOT_IN_RECIPES = ("b_dtype",)
 def describe(solution: Any, detailed: bool = False) -> str:
     """Takes an installed instance's id, or one of an operation's `solutions`."""
     wanted = getattr(solution, "id", solution)
-    packs = sorted(installed_packs(), key=lambda pack: not pack.simulated)
+    # The last one wins: a device's pack, of the first package that has the kernel.
+    packs = [pack for package in PROVIDERS[::-1] for pack in installed_packs(package)]
+    packs.sort(key=lambda pack: not pack.simulated)
     known = {k.id: (pack, k) for pack in packs for k in pack.kernels if k.dtype and not k.is_own}
     if wanted not in known:
         raise NoKernelError(
