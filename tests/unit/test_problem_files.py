@@ -60,6 +60,8 @@ def test_the_columns_say_which_family(read, text, problems):
     [
         ("m;n;k\n1;2;3\n1.024;8;8", "line 3: m is '1.024'"),
         ("m,n,k\n1,024,8,8", "line 2 has more cells"),
+        ("m,n,k\n1,2,3\n#DIV/0!,4,4", "line 3: m is '#div/0!'"),
+        ("m,n,k\n1,2,3\n#N/A,4,4", "line 3: m is '#n/a'"),
         ("m,n,k\n4,-4,4", "line 2: n is '-4'"),
         ("m,n,k\n4,,4", "line 2: the column 'n' is empty"),
         ("m,n,k,beta\n4,4,4,nan", "line 2: beta is 'nan'"),

@@ -16,6 +16,8 @@ from hipwright.testing.suites import Case
 
 MAX_BYTES = 16 << 20
 _SEPARATORS = ",;\t|"
+# A spreadsheet's errors start with the same sign.
+_COMMENT = re.compile(r"#(?!(n/a|name\?|(div/0|ref|value|num|null|spill|calc)!)$)")
 _FLAGS = {"0": 0, "n": 0, "no": 0, "false": 0, "1": 1, "t": 1, "y": 1, "yes": 1, "true": 1}
 
 
@@ -182,7 +184,7 @@ def _below(lines: list[str], start: int, header: list[str], separator: str) -> I
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
     for raw in reader:
         cells, line = [cell.strip().lower() for cell in raw], start + 1 + reader.line_num
-        if not any(cells) or cells[0].startswith("#") or list(map(_column_name, cells)) == header:
+        if not any(cells) or _COMMENT.match(cells[0]) or list(map(_column_name, cells)) == header:
             continue
         if any(cells[len(header) :]):
             raise ArgumentError(
