@@ -74,6 +74,15 @@ def test_a_log_replays_as_the_problems_that_wrote_it(fresh, tmp_path, monkeypatc
         read_log(log)
 
 
+@pytest.mark.parametrize("text", ["\ufeff{}\r\n", "\n  {}\n", "{} \t\n"])
+def test_a_log_that_an_editor_saved_still_names_its_calls(tune, sim, tmp_path, text):
+    problem = hw.gemm.explain(A[:8, :64], B[:64], device=sim).problem
+    (tmp_path / "calls.log").write_bytes(text.format(problem).encode())
+    tune("calls.log")
+    (timed,) = tuning.read_table(tmp_path / "tuning.json").values()
+    assert list(timed) == [problem]
+
+
 def test_a_table_steers_only_plain_calls_on_its_own_device(fresh, tmp_path, monkeypatch):
     last = hw.gemm.solutions(A, B, device=fresh)[-1].id
     timings = Timing("gemm-not-built", {}, 1.0), Timing(last, SPLIT, 2.0)

@@ -37,8 +37,8 @@ _FORMS = {"gemm": gemm_case, "list": _list, "experts": _experts, "conv": conv_ca
 
 
 def is_log(path: Path) -> bool:
-    with path.open(errors="replace") as file:
-        form, _, rest = file.readline(64).partition(" ")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        form, _, rest = " ".join(file.read(4096).split()).partition(" ")
     return form in _FORMS and rest.startswith("a=")
 
 
@@ -59,9 +59,10 @@ def _job(number: int, line: str) -> Job:
 
 def read_log(path: Path) -> list[Job]:
     jobs: dict[str, Job] = {}
-    for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+    for number, text in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        line = " ".join(text.split())  # it is the key that a call must match
         try:
-            if line.strip() and line not in jobs:
+            if line and line not in jobs:
                 jobs[line] = _job(number, line)
         except Error as error:
             raise ArgumentError(f"{path}, line {number}: {error}") from None
