@@ -83,6 +83,14 @@ def test_a_log_that_an_editor_saved_still_names_its_calls(tune, sim, tmp_path, t
     assert list(timed) == [problem]
 
 
+def test_ones_own_fusion_leaves_the_problem_as_it_was(sim):
+    plain, fused = (
+        hw.gemm.explain(A, B, integers(24), fusion=fusion, device=sim).problem
+        for fusion in (None, hw.Fusion("tanh(acc)"))
+    )
+    assert fused == plain
+
+
 def test_a_table_steers_only_plain_calls_on_its_own_device(fresh, tmp_path, monkeypatch):
     last = hw.gemm.solutions(A, B, device=fresh)[-1].id
     timings = Timing("gemm-not-built", {}, 1.0), Timing(last, SPLIT, 2.0)

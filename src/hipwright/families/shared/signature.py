@@ -19,7 +19,8 @@ def signature(
     form: str, formulas: Formulas, a: View, b: View, tensors: Mapping[str, View], **columns: object
 ) -> str:
     """`tensors` are the output, and what the epilogue reads."""
-    fusion, c = formulas.options.fusion, tensors.get("c")
+    fusion = formulas.options.fusion if formulas.options.fusion in STOCK_FUSIONS else None
+    c = tensors.get("c")
     adds_bias = not fusion and c is not None and len(c.extent) < c.size * c.dtype.size
     words = {
         "a": a.dtype.kind,
@@ -28,7 +29,7 @@ def signature(
         **columns,
         "beta": int(c is not None and not adds_bias),
         "scales": int(bool(formulas.given & {"scale_a", "scale_b"})),
-        "fusion": "bias" if adds_bias else fusion in STOCK_FUSIONS and fusion,
+        "fusion": "bias" if adds_bias else fusion,
     }
     return " ".join([form, *(f"{name}={value}" for name, value in words.items() if value)])
 
