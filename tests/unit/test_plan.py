@@ -142,6 +142,7 @@ def test_an_algorithm_from_python_is_the_one_from_a_recipe():
         (f'{GEMM}fusions = ["gated"]', r"no \[fusions.gated\]"),
         ('[fusions.f]\nout = "acc + bais"\ntensors = ["bias"]', "fusions.f: .*Did you mean 'bias'"),
         (f'{CONV}merge_groups = 4\ntile = "64x64"', "has no 'tile'"),
+        (f'{CONV}merge_groups = 2\nspecialization = "folded"', "one group at a time"),
         ("[kernels", "not valid TOML"),
     ],
 )

@@ -101,6 +101,8 @@ class ConvAlgorithm(Algorithm):
             raise ValueError("Only halo and direct kernels merge groups. Remove merge_groups.")
         if self.specialization == "depthwise" and self.merge_groups not in (None, 8):
             raise ValueError("depthwise has one channel a group, so it merges 8 groups.")
+        if self.specialization == "folded" and self.merge_groups not in (None, 1):
+            raise ValueError("folded takes one group at a time. Remove merge_groups.")
         wide = self.specialization in ("1x1_stride1", "buffered", "im2col")
         if wide and self.vector_bytes not in (None, CHUNK_BYTES):
             raise ValueError(f"The loads of a {self.specialization} kernel are 16 bytes wide.")
