@@ -67,6 +67,11 @@ def from_halos(device):
     return [kernel for kernel in library_of(device).of_family("conv") if "run" in kernel.traits]
 
 
+def test_a_description_names_the_run(device):
+    for kernel in from_halos(device):
+        assert "{} pixels by {} channels".format(*kernel.traits["run"]) in hw.describe(kernel.id)
+
+
 def problem_for(kernel, sweeps, **more):
     """With several blocks of channels, of which the last is not full."""
     merged, specialization = kernel.traits["merge_groups"], kernel.traits["specialization"]

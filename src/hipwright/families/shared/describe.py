@@ -33,7 +33,8 @@ def brief_account(kernel: Kernel) -> str:
     if "layouts" in traits:
         what += f", {' or '.join(traits['layouts'])}"
     if "tile" not in traits:
-        return f"{what}, {traits['merge_groups']} groups to a vector"
+        run = ", runs of {} pixels by {} channels".format(*traits["run"]) if "run" in traits else ""
+        return f"{what}: {traits['merge_groups']} group(s) at a time{run}"
     tile, wave_tile = ("x".join(map(str, traits[key])) for key in ("tile", "wave_tile"))
     return (
         f"{what}: {tile} tile, {wave_tile} a wave, {traits['pipeline']} pipeline, "
