@@ -32,6 +32,7 @@ def test_as_people_save_them(read, text):
     ("text", "problems"),
     [
         ("trans_a,trans_b,m,n,k,lda,batch\n1,N,4,5,6,9,2", [Gemm(4, 5, 6, "rcc", 2, (9, 0, 0))]),
+        ('"","m","n","k"\n"1",512,8,5e+05', [Gemm(512, 8, 500000)]),
         ("m,n,k,layout,fusion\n4,5,6,CR,bias", [Gemm(4, 5, 6, "crr", fusion="bias")]),
         (
             "case,group,m,n,k\na,0,1,2,3\na,1,0,5,6\nb,0,7,8,9",
@@ -62,6 +63,7 @@ def test_the_columns_say_which_family(read, text, problems):
         ("m,n,k\n1,024,8,8", "line 2 has more cells"),
         ("m,n,k\n1,2,3\n#DIV/0!,4,4", "line 3: m is '#div/0!'"),
         ("m,n,k\n1,2,3\n#N/A,4,4", "line 3: m is '#n/a'"),
+        ("m,n,k\n4,4,1.05E+06", "line 2: k is '1.05e"),
         ("m,n,k\n4,-4,4", "line 2: n is '-4'"),
         ("m,n,k\n4,,4", "line 2: the column 'n' is empty"),
         ("m,n,k,beta\n4,4,4,nan", "line 2: beta is 'nan'"),

@@ -40,6 +40,8 @@ class Row:
             return int(re.sub(r"\D", "", text))
         if plain := re.fullmatch(r"\+?(\d{1,12})([.,]00?)?", text):
             return int(plain[1])
+        if re.fullmatch(r"\de\+0\d", text):  # as R writes 100000. More digits may be rounded.
+            return int(float(text))
         raise ArgumentError(f"{column} is '{text}'. Write a whole number, with no separators.")
 
     def by_axis(self, column: str, default: str | None = None) -> tuple[int, ...]:
