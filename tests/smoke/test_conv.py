@@ -70,6 +70,7 @@ def from_halos(device):
 def test_a_description_names_the_run(device):
     for kernel in from_halos(device):
         assert "{} pixels by {} channels".format(*kernel.traits["run"]) in hw.describe(kernel.id)
+        assert "LDS sized for each call" in hw.describe(kernel.id, detailed=True)
 
 
 def problem_for(kernel, sweeps, **more):

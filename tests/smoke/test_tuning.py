@@ -174,6 +174,10 @@ def test_tune_leaves_another_file_alone(sim, tmp_path):
     assert problems.read_text() == "m,n,k\n8,8,64\n"
 
 
+def test_a_margin_that_is_no_number_is_refused():
+    assert "--within is not" in command("tune", "p.csv", "--within", "nan", ok=False).stderr
+
+
 def test_tune_needs_no_build_tool(sim, tmp_path):
     """It is called as a function, because typer's own parser may use pydantic."""
     (log := tmp_path / "calls.log").write_text("list a=fp16 b=fp16 sizes=8x8x64,3x8x16\n")

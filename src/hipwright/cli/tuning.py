@@ -1,6 +1,7 @@
 """tune"""
 
 import json
+import math
 import os
 import sys
 from pathlib import Path
@@ -94,6 +95,8 @@ def tune(
         os.environ.pop(variable, None)
     if recipe and recipe.resolve() in (output.resolve(), workload.resolve()):
         raise ArgumentError(f"The recipe would overwrite {recipe}. Give it a name of its own.")
+    if math.isnan(within):
+        raise ArgumentError("--within is not a number. Give a percentage, such as 3.")
     place = as_device(device) if device else default_device(None)
     jobs = _jobs(workload, place, dtypes)
     kind = tuning.kind_of_device(place)

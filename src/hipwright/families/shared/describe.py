@@ -49,7 +49,10 @@ def detailed_account(pack: Pack, kernel: Kernel) -> str:
         "dtypes": list(dict.fromkeys((kernel.dtype, kernel.traits["b_dtype"]))),
         **{key: value for key, value in kernel.traits.items() if key not in _NOT_IN_RECIPES},
     }
-    resources = f"{kernel.threads} threads, {kernel.lds_bytes} bytes of LDS"
+    lds = (
+        "LDS sized for each call" if "run" in kernel.traits else f"{kernel.lds_bytes} bytes of LDS"
+    )
+    resources = f"{kernel.threads} threads, {lds}"
     if not pack.simulated:
         resources += (
             f", {kernel.registers} registers, {kernel.scratch_bytes} bytes of scratch, "
