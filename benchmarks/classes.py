@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import problems
@@ -14,6 +15,10 @@ class Class(NamedTuple):
     problem: Callable[..., problems.Problem]
     listed: list[Sizes]
     draw: Callable[[random.Random], Sizes]
+
+    def fresh(self, generator: random.Random, count: int) -> list[Sizes]:
+        draws = map(self.draw, repeat(generator))
+        return list(islice((sizes for sizes in draws if sizes not in self.listed), count))
 
 
 def between(generator: random.Random, low: int, high: int, multiple: int = 1) -> int:

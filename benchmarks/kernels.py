@@ -70,10 +70,9 @@ def measure(docs: Path) -> str:
     seed = random.randrange(10**6)
     generator, rows = random.Random(seed), []
     for kind, shapes in CLASSES.items():
-        drawn = [shapes.draw(generator) for _ in range(FRESH)]
         own = [
             row
-            for sizes in shapes.listed + drawn
+            for sizes in shapes.listed + shapes.fresh(generator, FRESH)
             for row in _rows(kind, shapes.problem(*sizes), sizes not in shapes.listed)
         ]
         rows += sorted(own, key=lambda row: row.peer)
