@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+from building import build
 from shipping import build_wheels, contents, write_package
 from support import command, python
 
@@ -138,6 +139,19 @@ def test_ccache_serves_another_folder_and_still_follows_headers(tmp_path, expect
     (third / "value.h").write_text("#define MORE 2")
     command("build", third / "package/recipe.toml", cwd=third)
     assert contents(third / "dist") != expected
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="ccache is not installed")
+@pytest.mark.parametrize("name", ["gfx942", "gfx1100"])
+def test_ccache_serves_built_in_kernels_to_another_folder(tmp_path, monkeypatch, name):
+    monkeypatch.delenv("CCACHE_DISABLE")
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "cache"))
+    build(tmp_path / "first", targets=name)
+    subprocess.run(["ccache", "--zero-stats"], check=True)
+    compiled = build(tmp_path / "second", targets=name)
+    statistics = subprocess.check_output(["ccache", "--print-stats"], text=True)
+    assert f"direct_cache_hit\t{len(compiled)}\n" in statistics
+    assert "\ncache_miss\t0" in statistics
 
 
 def test_a_build_folder_that_has_moved(recipe, tmp_path, expected):

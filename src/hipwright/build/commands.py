@@ -95,7 +95,8 @@ def built_in_flags(toolchain: Toolchain, target: TargetId, simulated: bool) -> l
     flags = ["-O2", *_NO_VECTORIZERS, *_NO_OPENCL]
     if target.target.matrix == "mfma":
         # In its usual order, the allocator cannot keep sums in place if they fill the accumulators.
-        flags += ["-mllvm", "-greedy-reverse-local-assignment"]
+        # With one dash, ccache would take this for -g, and then miss from any other folder.
+        flags += ["-mllvm", "--greedy-reverse-local-assignment"]
         if toolchain.major_version <= 19:
             # It would compare bytes of scalar registers in a way that AMD's emulator misreads.
             flags += ["-mllvm", "-amdgpu-sdwa-peephole=0"]
