@@ -1,10 +1,11 @@
 """From a recipe of one's own to kernels that run."""
 
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from building import ONE_GEMM, build, built_simulator, plan_of, simulator_of
+from building import ONE_GEMM, build, built_simulator, plan_of, simulator_of, toolchain
 from support import assert_exact, integers, product
 
 import hipwright as hw
@@ -17,6 +18,12 @@ tensors = ["bias", "gate"]
 scalars = ["scale"]
 out = "relu(scale * acc + bias) * gate"
 """
+
+
+def test_a_compiler_may_print_a_line_above_its_version():
+    printed = "HIP version: 6.3\nAMD clang version 18.0.0git (its source)"
+    wrapped = replace(toolchain(), clang=["sh", "-c", f"echo '{printed}'"])
+    assert (wrapped.major_version, wrapped.version) == (18, "AMD clang version 18.0.0git")
 
 
 def test_a_recipes_own_fusion(tmp_path):

@@ -36,9 +36,10 @@ class Toolchain:
     @cached_property
     def version(self) -> str:
         result = subprocess.run([*self.clang, "--version"], capture_output=True, text=True)
-        if result.returncode or "clang version" not in result.stdout:
+        found = re.search(r"[^()\n]*clang version \d[^(\n]*", result.stdout)
+        if result.returncode or not found:
             raise BuildError(f"{self.clang[0]} is not a working clang. Choose another compiler.")
-        return result.stdout.splitlines()[0].split(" (")[0]
+        return found[0].strip()
 
     @property
     def major_version(self) -> int:
